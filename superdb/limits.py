@@ -1,0 +1,7 @@
+"""Stated limits on input, all above real use. Input past them is refused before decoding."""
+
+MAX_PIXELS = 120_000_000
+MAX_CLASSES = 1_000
+
+# Masks are uint16. Every other value may be a class id.
+UNLABELLED = 65_535
