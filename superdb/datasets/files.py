@@ -1,0 +1,103 @@
+"""Finding and opening a user's files."""
+
+import json
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from superdb.errors import SuperdbError
+from superdb.imagefiles import IMAGE_SUFFIXES, read_file
+
+# What `parse` leaves in an output folder.
+LABELS_ENDING = ".labels.png"
+OVERLAY_ENDING = ".overlay.jpg"
+LEDGER_NAME = ".superdb-outputs.jsonl"
+ANNOTATION_FORMATS = ("labelme", "coco")
+
+_LITTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
+
+
+def list_files(root: Path) -> list[Path]:
+    """Every file below `root`, sorted, without hidden files and folders. Links are followed."""
+
+    def refuse(error: OSError) -> None:
+        raise SuperdbError(
+            f"{error.filename}: cannot be listed as a folder ({error.strerror}). "
+            "Check the path and its permissions."
+        )
+
+    files = []
+    for folder, subfolders, names in os.walk(root, onerror=refuse, followlinks=True):
+        here = Path(folder)
+        subfolders[:] = [
+            name
+            for name in subfolders
+            if not (name.startswith(".") or name in _LITTER_FOLDERS or _links_back(here / name))
+        ]
+        files += [here / name for name in names if not name.startswith(".")]
+    return sorted(files)
+
+
+def _links_back(folder: Path) -> bool:
+    if not folder.is_symlink():
+        return False
+    target = folder.resolve()
+    return any(parent.resolve().is_relative_to(target) for parent in folder.parents)
+
+
+def is_image(path: Path) -> bool:
+    """Whether it is named like an image, and is not one of superdb's results."""
+    is_result = path.name.endswith((LABELS_ENDING, OVERLAY_ENDING))
+    return path.suffix.lower() in IMAGE_SUFFIXES and not is_result
+
+
+def without_pre_annotations(files: Sequence[Path], root: Path) -> list[Path]:
+    """Leave out what `parse --format` wrote into folders below `root`."""
+    written = {
+        folder
+        for parent in {file.parent for file in files}
+        for folder in (parent, *parent.parents)
+        if folder.name in ANNOTATION_FORMATS
+        and root in folder.parents
+        and (folder.parent / LEDGER_NAME).exists()
+    }
+    return [file for file in files if not written or written.isdisjoint(file.parents)]
+
+
+def find_images(paths: Sequence[Path]) -> list[Path]:
+    """The named files, and the images below the named folders, each once."""
+    found: dict[Path, Path] = {}
+    for path in map(Path, paths):
+        if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises where access is denied)
+            images = [path]
+        else:
+            images = list(filter(is_image, without_pre_annotations(list_files(path), path)))
+        if not images:
+            raise SuperdbError(
+                f"{path}: holds no images. Name a folder with JPEG, PNG, WebP or TIFF files."
+            )
+        for image in images:
+            found.setdefault(image.parent.resolve() / image.name, image)
+    return list(found.values())
+
+
+def read_text(path: Path) -> str:
+    try:
+        return read_file(path).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise SuperdbError(f"{path}: is not UTF-8 text. Save it again as UTF-8.") from error
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise SuperdbError(f"{path}: is not valid JSON ({error}). Save it again.") from error
+
+
+def some_of(items: Iterable[object], most: int = 3) -> str:
+    """The first few items, for a message."""
+    words = [str(item) for item in items]
+    rest = f" and {len(words) - most} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest

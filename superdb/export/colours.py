@@ -1,0 +1,40 @@
+"""Colours for classes whose files give none."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+_FIRST = (
+    (64, 64, 64),  # class 0 is so often the background that it gets a quiet colour
+    (225, 45, 45),
+    (50, 175, 70),
+    (45, 110, 230),
+    (250, 215, 40),
+    (165, 70, 200),
+    (60, 215, 225),
+    (250, 140, 30),
+)
+_DISTINCT_COLOURS = 256
+
+
+def default_colour(class_id: int) -> tuple[int, int, int]:
+    """A colour that looks as unlike those of the lower ids as can be."""
+    return _palette()[class_id % _DISTINCT_COLOURS]
+
+
+@cache
+def _palette() -> list[tuple[int, int, int]]:
+    """Farthest-point sampling of the RGB cube, by distance in CIELAB."""
+    levels = np.linspace(30, 245, 10).round()
+    grid = np.stack(np.meshgrid(levels, levels, levels), axis=-1).reshape(-1, 3)
+    candidates = np.vstack([_FIRST, grid])
+    lab = cv2.cvtColor((candidates[None] / 255).astype(np.float32), cv2.COLOR_RGB2Lab)[0]
+    gap = np.full(len(lab), np.inf)
+    palette = []
+    for position in range(_DISTINCT_COLOURS):
+        chosen = position if position < len(_FIRST) else int(gap.argmax())
+        gap = np.minimum(gap, np.square(lab - lab[chosen]).sum(axis=1))
+        red, green, blue = map(int, candidates[chosen])
+        palette.append((red, green, blue))
+    return palette
