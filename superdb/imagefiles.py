@@ -36,7 +36,7 @@ def open_image(data: bytes, name: str) -> Iterator[Image.Image]:
     """The image, size-checked and not yet decoded. Failures in the block blame the file."""
     try:
         with Image.open(io.BytesIO(data), formats=FORMATS) as image:
-            _check_size(image.width, image.height, name)
+            check_size(image.width, image.height, name)
             yield image
     except (SuperdbError, MemoryError):
         raise
@@ -56,19 +56,27 @@ def decode_image(data: bytes, name: str) -> np.ndarray:
         return _pillow_to_rgb(image)
 
 
+def upright_size(data: bytes, name: str) -> tuple[int, int]:
+    """The height and width that `decode_image` gives."""
+    with open_image(data, name) as image:
+        # Pillow has already swapped the sides of a turned TIFF.
+        turned = image.format != "TIFF" and _orientation(image) in (5, 6, 7, 8)
+        return (image.width, image.height) if turned else (image.height, image.width)
+
+
 def turn_like(mask: np.ndarray, data: bytes, name: str) -> np.ndarray:
     """Turn a mask of an image's stored pixels as `decode_image` turns that image."""
     with open_image(data, name) as image:
-        orientation = image.getexif().get(ExifTags.Base.Orientation)
+        orientation = _orientation(image)
     carrier = Image.fromarray(mask)
-    carrier.getexif()[ExifTags.Base.Orientation] = orientation or 1
+    carrier.getexif()[ExifTags.Base.Orientation] = orientation
     return np.array(ImageOps.exif_transpose(carrier))
 
 
 def as_rgb(image: np.ndarray | Image.Image) -> np.ndarray:
     """(H, W, 3) uint8 from a PIL image or a grey, RGB or RGBA array; floats run from 0 to 1."""
     if isinstance(image, Image.Image):
-        _check_size(image.width, image.height, "The image")
+        check_size(image.width, image.height, "The image")
         return _pillow_to_rgb(ImageOps.exif_transpose(image))
     array = np.asarray(image)
     channels = array[..., None] if array.ndim == 2 else array
@@ -77,9 +85,13 @@ def as_rgb(image: np.ndarray | Image.Image) -> np.ndarray:
             f"The array has shape {array.shape}. Pass one image, as (height, width) "
             "or (height, width, channels) with 1 to 4 channels."
         )
-    _check_size(array.shape[1], array.shape[0], "The array")
+    check_size(array.shape[1], array.shape[0], "The array")
     without_alpha = channels[..., : 3 if channels.shape[2] >= 3 else 1]
     return np.array(np.broadcast_to(_to_8_bits(without_alpha), (*array.shape[:2], 3)), order="C")
+
+
+def _orientation(image: Image.Image) -> int:
+    return image.getexif().get(ExifTags.Base.Orientation) or 1
 
 
 def _pillow_to_rgb(image: Image.Image) -> np.ndarray:
@@ -112,7 +124,7 @@ def _to_8_bits(values: np.ndarray) -> np.ndarray:
     return np.rint(values.astype(np.float32) * (255 / white)).astype(np.uint8)
 
 
-def _check_size(width: int, height: int, name: str) -> None:
+def check_size(width: int, height: int, name: str) -> None:
     if width * height > MAX_PIXELS:
         raise _too_large(name)
 

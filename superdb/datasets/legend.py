@@ -44,11 +44,12 @@ class Legend:
 def infer_legend(
     scans: Sequence[MaskScan], listed: ClassList | None, ignore: Sequence[str]
 ) -> Legend:
-    reader = _Reader(scans, listed, ignore)
-    return reader.read()
+    return _Reader(scans, listed, ignore).read()
 
 
 class _Reader:
+    """Fills two tables, from mask values and from packed colours, to classes or UNLABELLED."""
+
     def __init__(
         self, scans: Sequence[MaskScan], listed: ClassList | None, ignore: Sequence[str]
     ) -> None:
@@ -64,7 +65,7 @@ class _Reader:
         numbered = [scan for scan in self.scans if scan.kind not in coloured]
         painted = [scan for scan in self.scans if scan.kind in coloured]
         self._drop_listed_void()
-        values = dict(zip((scan.path for scan in numbered), _values(numbered, self.by_listed())))
+        values = dict(zip((scan.path for scan in numbered), _values(numbered, self.listed)))
         self._learn_values(numbered, list(values.values()))
         colours = dict(zip((scan.path for scan in painted), self._colours(painted)))
         # One colour mask among numbered ones is a stray, not a set of new classes.
@@ -77,31 +78,21 @@ class _Reader:
             self.legend.meanings.append(meaning)
         return self.legend
 
-    def by_listed(self) -> set[int]:
-        return set(self.listed.classes) if self.listed and self.listed.states_values else set()
-
     def _kinds_read_by_colour(self) -> set[Kind]:
-        kinds = {Kind.COLOUR}
-        has_colour = any(scan.kind is Kind.COLOUR for scan in self.scans)
-        table = self.by_colour if self.listed and self.listed.states_colours else {}
-        for group in ({Kind.GREY, Kind.BITS}, {Kind.PALETTE}):
-            scans = [scan for scan in self.scans if scan.kind in group]
-            if table:
-                fits = sum(_fits(scan, table) for scan in scans)
-                # All-black masks fit any table, so they follow the other masks.
-                telling = [scan for scan in scans if scan.codes != (0,) or scan.palette]
-                fits -= len(scans) - len(telling) if BLACK in table else 0
-                by_colour = 2 * fits > len(telling) if telling else has_colour
-            elif Kind.PALETTE in group:
-                by_colour = self._palettes_are_colours(scans, has_colour)
-            else:
-                shades = {code for scan in scans for code in scan.codes}
-                by_colour = has_colour and (
-                    shades <= {0} or (not self.listed and _most_are_colour(self.scans))
-                )
-            if by_colour:
-                kinds |= group
-        return kinds
+        """Greys and palettes hold class numbers, unless the other masks or the list say not."""
+        palettes = [scan for scan in self.scans if scan.kind is Kind.PALETTE]
+        # All-black masks fit either reading, so they follow the others.
+        greys = [s for s in self.scans if s.kind in (Kind.GREY, Kind.BITS) and s.codes != (0,)]
+        colours = sum(scan.kind is Kind.COLOUR for scan in self.scans)
+        if self.listed and self.listed.states_colours:
+            by_palette = _most_fit(palettes, self.by_colour)
+            by_grey = _most_fit(greys, self.by_colour)
+        else:
+            by_palette = self._palettes_are_colours(palettes, colours > 0)
+            by_grey = not self.listed and colours >= len(greys)
+        if not greys:
+            by_grey = colours > 0 or by_palette
+        return {Kind.COLOUR, *[Kind.PALETTE] * by_palette, *[Kind.GREY, Kind.BITS] * by_grey}
 
     def _palettes_are_colours(self, scans: list[MaskScan], has_colour: bool) -> bool:
         shown: dict[int, int] = {}
@@ -173,18 +164,12 @@ class _Reader:
         shades = sorted({0, *present})
         even = len(shades) <= 16 and np.allclose(shades, np.linspace(0, 255, len(shades)), atol=2)
         asked = is_ignored(VOID, SourceClass(None), self.ignore)
-        unnamed = len(shades) - len(classes)
-        if (
-            even
-            and not asked
-            and (not self.listed or unnamed == 0 or (len(shades), unnamed) == (2, 1))
-        ):
-            if self.listed:
-                names = [SourceClass(BACKGROUND)] * unnamed + list(classes.values())
-                if unnamed and names[1].name == BACKGROUND:
-                    names[1] = SourceClass(None)
-                classes.clear()
-                classes.update(zip(shades, names))
+        names = list(classes.values())
+        if len(names) == 1 and names[0].name != BACKGROUND:  # the foreground alone is listed
+            names.insert(0, SourceClass(BACKGROUND))
+        if even and not asked and len(names) in (0, len(shades)):
+            classes.clear()
+            classes.update(zip(shades, names))
             self.legend.notes.append(
                 f"The masks hold only {some_of(shades, 16)}, so 255 is a class. "
                 "If it means unlabelled, pass --ignore 255."
@@ -256,13 +241,15 @@ def _colours_of(scan: MaskScan) -> list[int]:
     return [code * scale for code in scan.codes]
 
 
-def _fits(scan: MaskScan, table: dict[int, int]) -> bool:
-    colours = [c for c in _colours_of(scan) if c not in (BLACK, _VOID_COLOUR)]
-    return all(nearest(c, table) is not None if scan.soft else c in table for c in colours)
+def _most_fit(scans: list[MaskScan], table: dict[int, int]) -> bool:
+    """Whether most masks show only the table's colours."""
 
+    def fits(scan: MaskScan) -> bool:
+        colours = set(_colours_of(scan)) - {BLACK, _VOID_COLOUR}
+        return all(nearest(c, table) is not None if scan.soft else c in table for c in colours)
 
-def _most_are_colour(scans: Sequence[MaskScan]) -> bool:
-    return 2 * sum(scan.kind is Kind.COLOUR for scan in scans) >= len(scans)
+    telling = [scan for scan in scans if any(_colours_of(scan))]
+    return 2 * sum(map(fits, telling)) > len(telling)
 
 
 def _match_up(colours: list[int], known: list[int]) -> list[int]:
@@ -272,21 +259,18 @@ def _match_up(colours: list[int], known: list[int]) -> list[int]:
     return [colour if match is None else match for colour, match in zip(colours, matches)]
 
 
-def _values(scans: list[MaskScan], listed: set[int]) -> list[list[int]]:
-    crisp = {
-        code
-        for scan in scans
-        if not scan.soft and scan.kind is not Kind.BITS
-        for code in scan.codes
-    }
-    known = [value * GREY_STEP for value in sorted(crisp | listed) if value <= 255]
+def _values(scans: list[MaskScan], listed: ClassList | None) -> list[list[int]]:
+    """Each scan's codes as class numbers, which they are already unless blurred or of one bit."""
+    crisp = {code for s in scans if not s.soft and s.kind is not Kind.BITS for code in s.codes}
+    stated = set(listed.classes) if listed and listed.states_values else set()
+    known = [value * GREY_STEP for value in sorted(crisp | stated) if value <= 255]
     values = [
-        [colour // GREY_STEP for colour in _match_up(_colours_of(scan), known)]
+        [grey // GREY_STEP for grey in _match_up(_colours_of(scan), known)]
         if scan.soft
         else list(scan.codes)
         for scan in scans
     ]
-    white = VOID if {colour // GREY_STEP for colour in known} - {0} == {VOID} else 1
+    white = 255 if set(known) - {BLACK} == {255 * GREY_STEP} else 1
     return [
         [value * white for value in held] if scan.kind is Kind.BITS else held
         for scan, held in zip(scans, values)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from superdb.datasets import folders, siftflow, voc
+from superdb.datasets import folders, jsonfiles, siftflow, voc
 from superdb.datasets.files import list_files, some_of, without_pre_annotations
 from superdb.datasets.request import Found, Request
 from superdb.datasets.sample import Dataset
@@ -34,9 +34,14 @@ def read_dataset(
         request = _request(Path(masks), classes, ignore)
 
     own_files = without_pre_annotations(request.files, request.root)
-    found = _recognise(replace(request, files=own_files), images)
+    found, faults = _recognise(replace(request, files=own_files), images)
     passed_over = bool(found) and own_files != request.files
-    found = found or _recognise(request, images)
+    if not found and own_files != request.files:
+        found, faults = _recognise(request, images)
+    if not found and images and (dataset := folders.read_named(request, images, request.root)):
+        return dataset
+    if not found and faults:
+        raise SuperdbError(faults[0])
     if not found:
         raise SuperdbError(
             f"{masks or root}: holds no annotations in a known layout: images/ beside masks/ with "
@@ -47,7 +52,8 @@ def read_dataset(
         raise SuperdbError(
             f"{root}: holds several sets of annotations: "
             f"{some_of((each.description for each in found), most=6)}. "
-            "Name the folder or JSON file of one, or pass --images DIR --masks DIR."
+            "Name the folder or JSON file of one. Within a folder, --images DIR chooses the JSON "
+            "files, and --images DIR --masks DIR the masks."
         )
     dataset = found[0].read()
     if passed_over:
@@ -63,5 +69,10 @@ def _request(path: Path, classes: Path | None, ignore: Sequence[str]) -> Request
     return Request(path, list_files(path), classes, ignore)
 
 
-def _recognise(request: Request, images: Path | None) -> list[Found]:
-    return siftflow.find(request) + voc.find(request, images) or folders.find(request)
+def _recognise(request: Request, images: Path | None) -> tuple[list[Found], list[str]]:
+    """The data sets, and the faults of files that might have been one."""
+    masks = siftflow.find(request) + voc.find(request, images)
+    if not masks and not images:
+        masks = folders.find(request)
+    drawings, faults = jsonfiles.find(request, images)
+    return masks + drawings, faults

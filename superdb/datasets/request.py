@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from superdb.datasets.files import is_image
 from superdb.datasets.sample import Dataset
 
 
@@ -13,6 +14,10 @@ class Request:
     files: list[Path]  # below the root
     classes: Path | None
     ignore: Sequence[str]
+
+    @property
+    def images(self) -> list[Path]:
+        return list(filter(is_image, self.files))
 
     def folders_of(self, file: Path) -> tuple[str, ...]:
         """The names of the folders between the root and the file."""

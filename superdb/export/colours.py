@@ -1,5 +1,6 @@
-"""Colours for classes whose files give none."""
+"""The colours of classes."""
 
+from collections.abc import Mapping
 from functools import cache
 
 import cv2
@@ -21,6 +22,15 @@ _DISTINCT_COLOURS = 256
 def default_colour(class_id: int) -> tuple[int, int, int]:
     """A colour that looks as unlike those of the lower ids as can be."""
     return _palette()[class_id % _DISTINCT_COLOURS]
+
+
+def colour_table(colours: Mapping[int, tuple[int, int, int]], size: int) -> np.ndarray:
+    """(size, 3) uint8, indexed by class id; black where there is no such class."""
+    table = np.zeros((size, 3), np.uint8)
+    for class_id, colour in colours.items():
+        if class_id < size:
+            table[class_id] = colour
+    return table
 
 
 @cache

@@ -1,0 +1,60 @@
+"""Sorting a folder's JSON files into labelme's, COCO's and the rest."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from superdb.datasets import coco, labelme
+from superdb.datasets.files import is_image, list_files, read_json
+from superdb.datasets.imagefinder import ImageFinder
+from superdb.datasets.names import MASK_WORDS
+from superdb.datasets.request import Found, Request
+from superdb.datasets.sample import Dataset
+from superdb.errors import SuperdbError
+
+
+def find(request: Request, images: Path | None) -> tuple[list[Found], list[str]]:
+    """Also returns why JSON files that may be annotations are of no use."""
+    labelme_files, damaged, boxes_only = [], [], []
+    coco_documents: dict[Path, Any] = {}
+    for path in (file for file in request.files if file.suffix.lower() == ".json"):
+        try:
+            document = read_json(path)
+        except SuperdbError as error:
+            damaged.append(str(error))
+            continue
+        if labelme.is_labelme(document):
+            labelme_files.append(path)
+        elif coco.is_coco(document) and coco.has_outlines(document):
+            coco_documents[path] = document
+        elif coco.is_coco(document):
+            boxes_only.append(
+                f"{path}: has no polygons or run-length masks. Export COCO instance segmentation."
+            )
+
+    def read(reader: Callable[[ImageFinder], Dataset]) -> Dataset:
+        candidates = list_files(images) if images else _files_near(request)
+        dataset = reader(ImageFinder(filter(is_image, candidates), chosen=bool(images)))
+        dataset.problems.extend(damaged)
+        dataset.notes.extend(boxes_only)
+        return dataset
+
+    found = []
+    if labelme_files:
+        reader = partial(labelme.read, request, labelme_files)
+        where = os.path.commonpath([file.parent for file in labelme_files]) or "."
+        found.append(Found(f"labelme in {where}", partial(read, reader)))
+    if coco_documents:
+        reader = partial(coco.read, request, coco_documents)
+        found.append(Found(f"COCO in {next(iter(coco_documents))}", partial(read, reader)))
+    return found, damaged + boxes_only
+
+
+def _files_near(request: Request) -> list[Path]:
+    """A JSON file, or a folder `annotations`, may be named without the images around it."""
+    if request.images:
+        return request.files
+    is_annotations = request.root.resolve().name.casefold() in MASK_WORDS
+    return list_files(request.root.resolve().parent if is_annotations else request.root)
