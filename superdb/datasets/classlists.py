@@ -18,7 +18,7 @@ _FILE_NAME = re.compile(
 )
 _HEADINGS = {
     "name": "(class|label|category)?names?|class(es)?|labels?|category|categories",
-    "value": "(class|label|category|pixel|mask|gr[ae]y)?(id|index|idx|value|number|no)|pixel",
+    "value": "(class|label|category|pixel|mask|gr[ae]y)?(id|index|idx|value|number|no|code)|pixel",
     "colour": "(rgb|hex)?colou?r(rgb|hex|code)?|rgb(values?)?|hex(code)?",
     "red": "r|red",
     "green": "g|green",
@@ -105,13 +105,17 @@ def _cells(number: int, line: str, delimiter: str) -> list[str]:
 
 
 def _columns(headings: list[str]) -> dict[str, int]:
-    """Where each known column is. Beside `name`, a column `label` or `class` is not the name."""
+    """Where each known column is. Beside `name`, a column `label` or `class` holds the value."""
     keys = ["".join(words_of(heading)) for heading in headings]
+    clearest_first = sorted(keys, key=lambda key: not re.search("name|value", key))
     columns: dict[str, int] = {}
-    for position in sorted(range(len(keys)), key=lambda position: "name" not in keys[position]):
-        for role, pattern in _HEADINGS.items():
-            if re.fullmatch(pattern, keys[position]):
-                columns.setdefault("value" if role == "name" in columns else role, position)
+    for role, pattern in _HEADINGS.items():
+        unused = (key for key in clearest_first if keys.index(key) not in columns.values())
+        if found := [key for key in unused if re.fullmatch(pattern, key)]:
+            columns[role] = keys.index(found[0])
+    spare = [at for at, key in enumerate(keys) if key in ("label", "class")]
+    if spare and columns.get("name") != spare[0]:
+        columns.setdefault("value", spare[0])
     return columns
 
 
@@ -138,9 +142,7 @@ def _rows_under_headings(lines: dict[int, str]) -> list[_Row] | None:
     if delimiter == " ":
         return _rows_without_headings(below)
     headings = _cells(start, lines[start], delimiter)
-    unknown = [name for at, name in enumerate(headings) if name and at not in columns.values()]
-    if unknown and len(columns) == 1:
-        raise _BadLineError(start, "has no heading `value` or `colour` for its other columns")
+    unknown = [at for at, name in enumerate(headings) if name and at not in columns.values()]
     rows = []
     for number, line in below.items():
         cells = _cells(number, line, delimiter)
@@ -150,6 +152,9 @@ def _rows_under_headings(lines: dict[int, str]) -> list[_Row] | None:
             cells[len(headings) - 1 :] = [" ".join(cells[len(headings) - 1 :])]
         if any(cells[len(headings) :]):
             raise _BadLineError(number, "has more cells than there are headings")
+        unexplained = (cell for at in unknown for cell in cells[at : at + 1])
+        if "value" not in columns and any(re.fullmatch(_CODE, cell) for cell in unexplained):
+            raise _BadLineError(start, "has no heading `value` or `colour` over its numbers")
         cell = {role: "".join(cells[at : at + 1]) for role, at in columns.items()}
         colour = cell.get("colour") or " ".join(cell.get(c, "") for c in ("red", "green", "blue"))
         value = _value(number, cell["value"]) if "value" in cell else None
@@ -180,6 +185,11 @@ def _free_row(number: int, line: str) -> _Row:
     parts = _FREE_LINE.fullmatch(line[:500])
     assert parts  # every group may be empty
     before, after = re.findall(_CODE, parts[1]), re.findall(_CODE, parts[3])
+    name = parts[2]
+    # In `type 1,4` and `4,type 1` the 1 is part of the name; in `sky 0,0,255` nothing is.
+    tail = re.match(r" \d+(?=[,;\t]|$)", parts[3])
+    if tail and len(after) != 3 and (before or len(after) > 1):
+        name += " " + after.pop(0)
     if not before and not after:
         return _Row(number, line.strip(' \t,;"\x1a'))
     if re.search("[,;\t]", parts[2]) and '"' not in line:
@@ -188,7 +198,7 @@ def _free_row(number: int, line: str) -> _Row:
     codes.sort(key=lambda code: code.startswith("#"))
     has_value = len(codes) in (1, 2, 4) and not codes[0].startswith("#")
     value = _value(number, codes.pop(0)) if has_value else None
-    return _Row(number, parts[2], value, _colour(number, " ".join(codes)))
+    return _Row(number, name, value, _colour(number, " ".join(codes)))
 
 
 def _value(number: int, text: str) -> int:

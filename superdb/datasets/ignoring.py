@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from superdb.datasets.colourcodes import from_hex, pack
+from superdb.datasets.colourcodes import BLACK, from_hex, pack, to_hex
 from superdb.datasets.files import some_of
 from superdb.datasets.names import BACKGROUND, class_name, means_unlabelled
 from superdb.datasets.sample import SourceClass
@@ -43,7 +43,8 @@ def drop_ignored(
 
 
 def _matches(option: str, value: int | None, source: SourceClass) -> bool:
-    name = source.name or (BACKGROUND if value == 0 else "")
+    is_blank = source.name == to_hex(BLACK) or (source.name is None and value == 0)
+    name = BACKGROUND if is_blank else source.name or ""
     return (
         option.strip() == str(value)
         or class_name(option).casefold() == name.casefold() != ""

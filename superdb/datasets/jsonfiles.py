@@ -1,6 +1,5 @@
 """Sorting a folder's JSON files into labelme's, COCO's and the rest."""
 
-import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -44,8 +43,7 @@ def find(request: Request, images: Path | None) -> tuple[list[Found], list[str]]
     found = []
     if labelme_files:
         reader = partial(labelme.read, request, labelme_files)
-        where = os.path.commonpath([file.parent for file in labelme_files]) or "."
-        found.append(Found(f"labelme in {where}", partial(read, reader)))
+        found.append(Found(f"labelme in {labelme_files[0].parent}", partial(read, reader)))
     if coco_documents:
         reader = partial(coco.read, request, coco_documents)
         found.append(Found(f"COCO in {next(iter(coco_documents))}", partial(read, reader)))
