@@ -24,7 +24,7 @@ _HEADINGS = {
     "green": "g|green",
     "blue": "b|blue",
 }
-_NUMBER = r"[+-]?\d+(?:\.0+)?"
+_NUMBER = r"[+-]?\d+(?:\.0+)?(?:(?:\.\d+)?E\+\d\d)?"
 _CODE = rf"(?:{_NUMBER}|#[0-9a-fA-F]{{6}})"
 _GAP = r"[\s,;:=|()\[\]\"]"
 # A name between two runs of numbers and colours, either of which may be empty.
@@ -33,6 +33,7 @@ _FREE_LINE = re.compile(
     rf"(?(3)(?:(?<=\d)[)\]])?)[\s,;:|\"]*"
 )
 _CVAT_LINE = re.compile(r"([^:]+):(\d+,\d+,\d+):[^:]*:[^:]*")
+_NO_HEADINGS = "has several columns of text, and no heading `name` to choose one"
 _REMEDY = "Write one class a line, as `road`, `road,7` or `road,7,#804080`."
 
 
@@ -173,6 +174,8 @@ def _rows_without_headings(lines: dict[int, str]) -> list[_Row]:
             coded = []
     if len(rows) == 1 and not coded:  # all the names on one line
         return [_Row(rows[0].line, name) for name in re.split("[,;\t]", rows[0].name)]
+    if rows and not coded and all(re.search("[,;\t]", row.name) for row in rows):
+        raise _BadLineError(rows[0].line, _NO_HEADINGS)
     for row in rows if coded else []:
         if (row.value is None, not row.colour) != (coded[0].value is None, not coded[0].colour):
             raise _BadLineError(row.line, f"has other columns than line {coded[0].line}")
@@ -193,7 +196,7 @@ def _free_row(number: int, line: str) -> _Row:
     if not before and not after:
         return _Row(number, line.strip(' \t,;"\x1a'))
     if re.search("[,;\t]", parts[2]) and '"' not in line:
-        raise _BadLineError(number, "has several columns of text, and no headings to tell which")
+        raise _BadLineError(number, _NO_HEADINGS)
     codes = after + before if len(before) == 3 else before + after
     codes.sort(key=lambda code: code.startswith("#"))
     has_value = len(codes) in (1, 2, 4) and not codes[0].startswith("#")
@@ -202,7 +205,7 @@ def _free_row(number: int, line: str) -> _Row:
 
 
 def _value(number: int, text: str) -> int:
-    if not re.fullmatch(_NUMBER, text) or not -1 <= float(text) <= UNLABELLED:
+    if not re.fullmatch(_NUMBER, text) or float(text) not in range(-1, UNLABELLED + 1):
         raise _BadLineError(number, f"its value {text!r} is no whole number from 0 to {UNLABELLED}")
     return int(float(text))
 
@@ -227,12 +230,15 @@ def _check_no_gaps(rows: list[_Row], blank: list[int]) -> None:
 
 
 def _numbered(rows: list[_Row]) -> dict[int, SourceClass]:
+    *others, last = rows
+    if last.name.casefold() == "total" and last.value == sum(row.value or 0 for row in others):
+        rows = others or rows  # a spreadsheet's sum
     first = -1 if rows[0].name == "__ignore__" else 0  # as in labelme's labels.txt
     classes: dict[int, SourceClass] = {}
     for position, row in enumerate(rows, first):
         value = position if row.value is None else row.value
         listed = SourceClass(class_name(row.name), row.colour)
-        if not listed.name or not listed.name.isprintable():
+        if not listed.name or re.search(r"[\x00-\x1f]", listed.name):
             raise _BadLineError(row.line, "has no readable name")
         if classes.setdefault(value, listed) != listed:
             raise _BadLineError(row.line, f"repeats the value {value}")

@@ -55,11 +55,14 @@ def snap(codes: np.ndarray, cores: Sequence[int], is_colour: bool) -> tuple[np.n
     seen = _channels(present.astype(np.int64) * scale)
     gaps = [np.square(seen - core).sum(axis=1) for core in _channels(np.array(cores) * scale)]
     chosen = np.argmin(gaps, axis=0).astype(np.uint16)[where].reshape(codes.shape)
+    # A patch unlike every core is a class too small to have left one.
+    unlike = (np.min(gaps, axis=0) > (2 * TOLERANCE) ** 2).astype(np.uint8)[where]
+    trusted = cv2.morphologyEx(unlike.reshape(codes.shape), cv2.MORPH_OPEN, _SQUARE) == 0
     if len(cores) <= 2:
-        return chosen, np.ones(codes.shape, bool)
+        return chosen, trusted
     # The blend of two classes may look like a third, but only along a thin strip.
     flat = cv2.erode(chosen, _SQUARE) == cv2.dilate(chosen, _SQUARE)
-    return chosen, cv2.dilate(flat.astype(np.uint8), _SQUARE).astype(bool)
+    return chosen, trusted & cv2.dilate(flat.astype(np.uint8), _SQUARE).astype(bool)
 
 
 def _check_recoverable(

@@ -143,7 +143,7 @@ def test_blurred_masks_keep_their_few_classes(tmp_path, blur, mode, drawn):
     expected, found = read_dataset(tmp_path / "crisp"), read_dataset(tmp_path / "blurred")
     assert found.classes == expected.classes
     truth, mask = expected.entries[0].read().mask, found.entries[0].read().mask
-    assert (mask == truth).mean() > 0.97
+    assert (mask == truth).mean() > 0.95  # doubtful edge pixels are left unlabelled
     assert (mask == truth)[mask != UNLABELLED].mean() > 0.99
 
 
