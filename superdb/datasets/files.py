@@ -12,6 +12,7 @@ from superdb.imagefiles import IMAGE_SUFFIXES, read_file
 # What `parse` leaves in an output folder.
 LABELS_ENDING = ".labels.png"
 OVERLAY_ENDING = ".overlay.jpg"
+SHEET_ENDING = ".sheet.jpg"
 LEDGER_NAME = ".superdb-outputs.jsonl"
 ANNOTATION_FORMATS = ("labelme", "coco")
 
@@ -48,7 +49,7 @@ def _links_back(folder: Path) -> bool:
 
 def is_image(path: Path) -> bool:
     """Whether it is named like an image, and is not one of superdb's results."""
-    is_result = path.name.endswith((LABELS_ENDING, OVERLAY_ENDING))
+    is_result = path.name.endswith((LABELS_ENDING, OVERLAY_ENDING, SHEET_ENDING))
     return path.suffix.lower() in IMAGE_SUFFIXES and not is_result
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from superdb.datasets.names import BACKGROUND
-from superdb.export.segments import find_runs
+from superdb.vision.runs import find_runs
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,7 @@ def _key(name: str, colour: tuple[int, int, int] | None, text_size: int) -> Imag
     name = " ".join(name.split())
     if len(name) > _LONGEST_NAME:
         name = name[: _LONGEST_NAME - 1] + "…"
-    font, margin = _font(text_size), text_size // 3
+    font, margin = font_of(text_size), text_size // 3
     text_left = text_size + 2 * margin
     size = text_left + round(font.getlength(name)) + 2 * margin, text_size + 2 * margin
     key = Image.new("RGB", size, "white")
@@ -78,7 +78,7 @@ def _key(name: str, colour: tuple[int, int, int] | None, text_size: int) -> Imag
 
 
 @cache
-def _font(size: int) -> ImageFont.FreeTypeFont:
+def font_of(size: int) -> ImageFont.FreeTypeFont:
     """Matplotlib's, found without its slow import: Pillow's own font has no accents."""
     package = find_spec("matplotlib")
     assert package and package.origin

@@ -1,0 +1,105 @@
+"""Commands that judge a collection and its methods."""
+
+import logging
+from dataclasses import asdict, astuple
+from pathlib import Path
+from typing import Annotated
+
+from superdb.cli import options as shared
+from superdb.cli.options import DEFAULT_OUT, Db, existing, method_options
+from superdb.cli.printing import print_json, print_table, say
+from typer import Argument, Option, Typer
+
+log = logging.getLogger("superdb")
+app = Typer()
+
+
+@app.command()
+def evaluate(
+    split: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Default: test, else val, else cross-validate train."),
+    ] = None,
+    images: Annotated[
+        Path | None, Option(metavar="LIST", help="A file of image names to score.")
+    ] = None,
+    method: shared.MethodName = "exemplar",
+    superpixels: shared.Superpixels = None,
+    as_json: shared.Json = False,
+    report: Annotated[
+        Path | None, Option(metavar="DIR", help="Also write DIR/report.html.")
+    ] = None,
+    detail: shared.Detail = None,
+    assignments: shared.Assignments = None,
+    untuned: shared.Untuned = False,
+    scheduler: shared.Scheduler = None,
+    db: Db = None,
+) -> None:
+    """Score stored images against their masks. No image is its own evidence."""
+    options = method_options(superpixels, assignments, untuned, detail)
+    with existing(db, scheduler) as collection:
+        result = collection.evaluate(method, split=split, images=images, report=report, **options)
+    if report:
+        log.info("Report: %s", report / "report.html")
+    if as_json:
+        log.info("Scored %s.", result.protocol)
+        return print_json(result.as_dict())
+    say(result)
+
+
+@app.command()
+def tune(
+    method: shared.MethodName = "exemplar",
+    superpixels: shared.Superpixels = None,
+    metric: Annotated[
+        str, Option(help="mean_iou, pixel_accuracy, class_accuracy, or both for those two's mean.")
+    ] = "mean_iou",
+    limit: Annotated[int, Option(min=2, help="How many training images to try.")] = 300,
+    as_json: shared.Json = False,
+    scheduler: shared.Scheduler = None,
+    db: Db = None,
+) -> None:
+    """Choose a method's constants on training images, and store them with its build."""
+    with existing(db, scheduler) as collection:
+        result = collection.tune(method, superpixels=superpixels, metric=metric, limit=limit)
+    if as_json:
+        return print_json(asdict(result))
+    rows = [(name, result.before[name], result.after[name]) for name in result.before]
+    print_table([f"on {result.images} training images", "untuned", "tuned"], rows)
+    say(f"\nStored: {result.settings}" if result.settings else "\nThe defaults did best.")
+
+
+@app.command()
+def audit(
+    limit: Annotated[int, Option(min=1, help="How many regions to list.")] = 200,
+    as_json: shared.Json = False,
+    out: shared.Out = DEFAULT_OUT,
+    db: Db = None,
+) -> None:
+    """Rank stored regions whose label the rest of the collection contradicts, and draw the worst."""
+    from superdb.export.contact_sheet import save_sheet
+
+    with existing(db) as collection:
+        suspects = collection.audit(limit)
+        if suspects:
+            log.info(
+                "Pictures: %s", save_sheet(collection.contact_sheet(suspects, 40), out, "audit")
+            )
+    if as_json:
+        return print_json([asdict(suspect) for suspect in suspects])
+    print_table(["image", "label", "suggested", "score", "area", "box"], map(astuple, suspects))
+
+
+@app.command()
+def suggest(
+    paths: Annotated[list[Path], Argument(metavar="FOLDER...", help="Unlabelled photos.")],
+    count: Annotated[int, Option(min=1, help="How many to suggest.")] = 20,
+    as_json: shared.Json = False,
+    db: Db = None,
+) -> None:
+    """Rank unlabelled photos by what labelling them would teach, without near repeats."""
+    with existing(db) as collection:
+        suggestions = collection.suggest(paths, count)
+    if as_json:
+        return print_json([asdict(suggestion) for suggestion in suggestions])
+    print_table(["path", "novelty"], map(astuple, suggestions))

@@ -1,0 +1,48 @@
+"""The `superdb` command. Heavy imports wait until a command runs, so `--help` answers at once."""
+
+import logging
+import signal
+import sys
+
+from superdb.cli import changing, database, judging, labelling
+from superdb.cli.printing import printable
+from typer import Typer
+
+from superdb.errors import SuperdbError
+
+app = Typer(
+    name="superdb",
+    help="Label every pixel of a photo by looking up similar regions in PostgreSQL.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,  # they print local variables, and one may hold a password
+)
+for commands in (labelling, changing, judging, database):
+    app.add_typer(commands.app)
+app.add_typer(changing.classes_app, name="classes")
+app.add_typer(database.db_app, name="db")
+
+
+class _PlainText(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return printable(record.getMessage())
+
+
+def run() -> None:
+    log, handler = logging.getLogger("superdb"), logging.StreamHandler()
+    handler.setFormatter(_PlainText())
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    for ending in (signal.SIGTERM, signal.SIGHUP):  # unwind, so that the server is stopped
+        if signal.getsignal(ending) is signal.SIG_DFL:
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    try:
+        app()
+    except SuperdbError as error:
+        log.error("Error: %s", error)
+        sys.exit(1)
+    except OSError as error:
+        log.error("Error: %s. Check the path, its permissions and the disk's free space.", error)
+        sys.exit(1)

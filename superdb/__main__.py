@@ -1,0 +1,3 @@
+from superdb.cli.main import run
+
+run()

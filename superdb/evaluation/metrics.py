@@ -1,0 +1,148 @@
+"""Accuracy over labelled pixels, and over the classes present in the scored images."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from superdb.limits import UNLABELLED
+
+Confusion = Counter[tuple[int, int]]  # pixels by true and predicted class id
+METRICS = ("pixel_accuracy", "class_accuracy", "mean_iou")
+
+
+def count_confusion(labels: np.ndarray, truth: np.ndarray) -> Confusion:
+    codes = (truth.astype(np.uint32) << 16 | labels).ravel()
+    starts = np.r_[0, np.flatnonzero(codes[1:] != codes[:-1]) + 1]  # runs are far fewer than pixels
+    pairs, runs = np.unique(codes[starts], return_inverse=True)
+    counts = np.bincount(runs, np.diff(starts, append=len(codes)))
+    return Counter(
+        {
+            divmod(pair, 1 << 16): int(count)
+            for pair, count in zip(pairs.tolist(), counts)
+            if pair >> 16 != UNLABELLED
+        }
+    )
+
+
+def total(confusions: Iterable[Confusion]) -> Confusion:
+    summed: Confusion = Counter()
+    for confusion in confusions:
+        summed.update(confusion)
+    return summed
+
+
+def class_figures(confusion: Confusion) -> dict[int, dict[str, float]]:
+    true: Counter[int] = Counter()
+    predicted: Counter[int] = Counter()
+    for (truth, label), pixels in confusion.items():
+        true[truth] += pixels
+        predicted[label] += pixels
+    return {
+        id: {
+            "pixels": pixels,
+            "accuracy": confusion[id, id] / pixels,
+            "iou": confusion[id, id] / (pixels + predicted[id] - confusion[id, id]),
+        }
+        for id, pixels in sorted(true.items())
+    }
+
+
+def headline(confusion: Confusion) -> dict[str, float]:
+    """The three METRICS, from 0 to 1."""
+    figures = class_figures(confusion)
+    return {
+        "pixel_accuracy": sum(confusion[id, id] for id in figures) / confusion.total(),
+        "class_accuracy": sum(each["accuracy"] for each in figures.values()) / len(figures),
+        "mean_iou": sum(each["iou"] for each in figures.values()) / len(figures),
+    }
+
+
+@dataclass(frozen=True)
+class ImageScore:
+    name: str
+    confusion: Confusion
+    boundary_precision: float
+    boundary_recall: float
+
+    @property
+    def pixel_accuracy(self) -> float:
+        return headline(self.confusion)["pixel_accuracy"]
+
+    @property
+    def boundary_f_score(self) -> float:
+        both = self.boundary_precision + self.boundary_recall
+        return 2 * self.boundary_precision * self.boundary_recall / both if both else 0.0
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    method: str
+    settings: dict[str, Any]
+    protocol: str  # in words: which images were scored, against what
+    classes: dict[int, str]
+    images: list[ImageScore]
+
+    @cached_property
+    def confusion(self) -> Confusion:
+        return total(image.confusion for image in self.images)
+
+    @property
+    def pixel_accuracy(self) -> float:
+        return headline(self.confusion)["pixel_accuracy"]
+
+    @property
+    def class_accuracy(self) -> float:
+        return headline(self.confusion)["class_accuracy"]
+
+    @property
+    def mean_iou(self) -> float:
+        return headline(self.confusion)["mean_iou"]
+
+    def _median_pair(self, by: int) -> list[float]:
+        pairs = [[each.boundary_precision, each.boundary_recall] for each in self.images]
+        return sorted(pairs, key=lambda pair: pair[by])[(len(pairs) - 1) // 2]
+
+    def as_dict(self) -> dict[str, Any]:
+        figures = class_figures(self.confusion)
+        return headline(self.confusion) | {
+            "class_accuracy_over_all_classes": self.class_accuracy
+            * len(figures)
+            / len(self.classes),
+            "method": self.method,
+            "settings": self.settings,
+            "protocol": self.protocol,
+            "images": len(self.images),
+            "boundary": {
+                "at_median_precision": self._median_pair(0),
+                "at_median_recall": self._median_pair(1),
+                "f_score": sum(each.boundary_f_score for each in self.images) / len(self.images),
+            },
+            "per_class": {self.classes[id]: each for id, each in figures.items()},
+            "confusion": {
+                "classes": list(self.classes.values()),
+                "pixels": [[self.confusion[a, b] for b in self.classes] for a in self.classes],
+            },
+        }
+
+    def __str__(self) -> str:
+        from tabulate import tabulate
+
+        result = self.as_dict()
+        rows = [(name, *each.values()) for name, each in result["per_class"].items()]
+        boundary = result["boundary"]
+        return (
+            tabulate(
+                rows, ["class", "pixels", "accuracy", "IoU"], floatfmt=".1%", disable_numparse=[0]
+            )
+            + f"\n\n{self.method} on {self.protocol}"
+            + "\nBoundary precision, recall: {:.2f}, {:.2f} at the median precision; "
+            "{:.2f}, {:.2f} at the median recall; F-score {:.2f}".format(
+                *boundary["at_median_precision"], *boundary["at_median_recall"], boundary["f_score"]
+            )
+            + f"\nPixel accuracy {self.pixel_accuracy:.2%}, class accuracy "
+            f"{self.class_accuracy:.2%}, mean IoU {self.mean_iou:.2%}"
+        )

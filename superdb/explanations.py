@@ -1,0 +1,91 @@
+"""What `explain` and `audit` return: findings in names, with their pictures."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from superdb.export.contact_sheet import Box, contact_sheet, region_picture
+from superdb.methods.base import Reasons
+from superdb.store import classes, images
+from superdb.store.database import Connection
+
+
+@dataclass(frozen=True)
+class Region:
+    """A stored region that had a part in a decision."""
+
+    image: str
+    label: str
+    weight: float
+    box: Box
+
+
+@dataclass(frozen=True)
+class Explanation:
+    x: int
+    y: int
+    method: str
+    label: str
+    scores: dict[str, float]  # highest first
+    regions: list[Region]  # greatest weight first
+    retrieval_set: list[str]  # this and `votes` are for the thesis's methods
+    votes: dict[str, dict[str, int]]  # by feature, then class
+    image: np.ndarray = field(repr=False)
+
+    def as_dict(self, regions: int | None = None) -> dict[str, Any]:
+        shown = {name: value for name, value in vars(self).items() if name != "image"}
+        return shown | {"regions": [asdict(region) for region in self.regions[:regions]]}
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A stored region whose label the rest of the collection contradicts."""
+
+    image: str
+    label: str
+    suggested: str
+    score: float  # from 0 to 1
+    area: float  # share of the image
+    box: Box
+
+
+def name_reasons(
+    connection: Connection,
+    reasons: Reasons,
+    image: np.ndarray,
+    at: tuple[int, int],
+    method: str,
+    label: int,
+) -> Explanation:
+    labels = classes.names(connection)
+    supports = sorted(reasons.supports, key=lambda support: -support.weight)
+    names = images.names(connection, [*reasons.retrieval_set, *(s.image_id for s in supports)])
+    return Explanation(
+        *at,
+        method,
+        labels[label],
+        {labels[id]: score for id, score in sorted(reasons.scores.items(), key=lambda s: -s[1])},
+        [Region(names[s.image_id], labels[s.class_id], s.weight, s.box) for s in supports],
+        [names[image_id] for image_id in reasons.retrieval_set],
+        {name: {labels[id]: n for id, n in votes.items()} for name, votes in reasons.votes.items()},
+        image,
+    )
+
+
+def draw(
+    connection: Connection, findings: Explanation | Sequence[Suspect], count: int
+) -> Image.Image:
+    def tile(found: Region | Suspect, caption: str) -> tuple[Image.Image, str]:
+        stored = images.load(connection, *images.resolve(connection, [found.image]))
+        return region_picture(stored.pixels, found.box), f"{found.image}\n{caption}"
+
+    if not isinstance(findings, Explanation):
+        return contact_sheet([tile(s, f"{s.label}, or {s.suggested}?") for s in findings[:count]])
+    side = max(min(findings.image.shape[:2]) // 20, 1)
+    point = max(findings.x - side // 2, 0), max(findings.y - side // 2, 0), side, side
+    asked = region_picture(findings.image, point), f"Your point\n{findings.label}"
+    regions = findings.regions[:count]
+    return contact_sheet([asked, *(tile(r, f"{r.label}, weight {r.weight:.2g}") for r in regions)])

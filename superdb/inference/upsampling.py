@@ -1,0 +1,74 @@
+"""From scores on patches to labels on pixels, with borders that follow the image's edges."""
+
+from collections.abc import Iterable, Iterator
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+SCALE = 9  # guide pixels along a patch's side
+_SPREAD = 0.7  # patches
+_COLOUR_TOLERANCE = 20.0  # in OpenCV's 8-bit CIELAB
+_CLASSES_AT_ONCE = 8
+
+
+def neighbourhoods(grid: np.ndarray) -> np.ndarray:
+    """(rows, columns, channels, 9): the 3×3 patches around each, edges repeated."""
+    padded = np.pad(grid, ((1, 1), (1, 1), (0, 0)), mode="edge")
+    return sliding_window_view(padded, (3, 3), axis=(0, 1)).reshape(*grid.shape, 9)
+
+
+def bilateral_weights(guide: np.ndarray) -> np.ndarray:
+    """(rows, columns, 9, SCALE²): each guide pixel's trust in the nearby patches of its colour.
+
+    This is joint bilateral upsampling (Kopf et al., 2007). The guide is RGB, SCALE pixels a patch.
+    """
+    rows, columns = guide.shape[0] // SCALE, guide.shape[1] // SCALE
+    lab = cv2.cvtColor(guide, cv2.COLOR_RGB2Lab).astype(np.float32) / _COLOUR_TOLERANCE
+    around = neighbourhoods(cv2.resize(lab, (columns, rows), interpolation=cv2.INTER_AREA))
+    pixels = lab.reshape(rows, SCALE, columns, SCALE, 3).transpose(0, 2, 4, 1, 3)
+    pixels = pixels.reshape(rows, columns, 3, -1)
+    unlike = (-2 * around).swapaxes(2, 3) @ pixels
+    unlike += 1 + (around**2).sum(axis=2)[..., None]
+    unlike += (pixels**2).sum(axis=2)[:, :, None]
+    offsets = (np.arange(SCALE) + 0.5) / SCALE - 0.5 - np.arange(-1, 2)[:, None]
+    nearness = np.exp(-(offsets**2) / (2 * _SPREAD**2)).astype(np.float32)
+    weights = np.divide(np.kron(nearness, nearness), unlike, out=unlike)
+    weights /= weights.sum(axis=2, keepdims=True)
+    return weights
+
+
+def upsample(scores: np.ndarray, weights: np.ndarray) -> Iterator[np.ndarray]:
+    """A plane at the guide's size for each class of (rows, columns, classes) scores."""
+    rows, columns, classes = scores.shape
+    for start in range(0, classes, _CLASSES_AT_ONCE):
+        fine = neighbourhoods(scores[..., start : start + _CLASSES_AT_ONCE]) @ weights
+        fine = fine.reshape(rows, columns, -1, SCALE, SCALE).transpose(2, 0, 3, 1, 4)
+        yield from fine.reshape(-1, rows * SCALE, columns * SCALE)
+
+
+def patch_shares(weights: np.ndarray, y: int, x: int) -> np.ndarray:
+    """(rows, columns): each patch's share in one guide pixel."""
+    rows, columns = weights.shape[:2]
+    numbers = neighbourhoods(np.arange(rows * columns).reshape(rows, columns, 1))
+    shares = weights[y // SCALE, x // SCALE, :, y % SCALE * SCALE + x % SCALE]
+    return np.bincount(numbers[y // SCALE, x // SCALE, 0], shares, rows * columns).reshape(
+        rows, columns
+    )
+
+
+def winners(
+    planes: Iterable[np.ndarray], class_ids: Iterable[int], shape: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The best class at each pixel of `shape`, and its lead over the next at the planes' size.
+
+    One plane is enlarged at a time, so memory doesn't grow with the number of classes.
+    """
+    labels, highest = np.zeros(shape, np.uint16), np.full(shape, -np.inf, np.float32)
+    first = second = np.zeros(1, np.float32)
+    for plane, class_id in zip(planes, class_ids):
+        first, second = np.maximum(first, plane), np.maximum(second, np.minimum(first, plane))
+        enlarged = cv2.resize(plane, shape[::-1])
+        np.copyto(labels, np.uint16(class_id), where=enlarged > highest)
+        np.maximum(highest, enlarged, out=highest)
+    return labels, first - second

@@ -1,0 +1,144 @@
+"""Stores a data set's images and masks. Callers hold `Database.writing`."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from superdb.datasets.sample import Dataset, Entry
+from superdb.errors import SuperdbError
+from superdb.imagefiles import decode_image
+from superdb.limits import UNLABELLED
+from superdb.store import classes, images, masks
+from superdb.store.database import Connection, Database, storable
+from superdb.workers import Workers
+
+log = logging.getLogger("superdb")
+
+
+@dataclass
+class IngestReport:
+    """What was understood of a folder, and what became of its images."""
+
+    layout: str
+    unlabelled: str
+    notes: list[str]
+    problems: list[str]  # one for each file that was skipped
+    added: int = 0
+    updated: int = 0
+    unchanged: int = 0
+    splits: Counter[str] = field(default_factory=Counter)
+    class_pixels: Counter[str] = field(default_factory=Counter)
+
+    def __str__(self) -> str:
+        total = self.class_pixels.total()
+        shares = [
+            f"{name} {100 * pixels / total:.3g}%"
+            for name, pixels in self.class_pixels.most_common()
+        ]
+        splits = ", ".join(f"{count} {split}" for split, count in self.splits.most_common())
+        return "\n".join(
+            [
+                f"Layout: {self.layout}",
+                f"Images: {splits or 'none'} ({self.added} new, {self.updated} changed, "
+                f"{self.unchanged} already stored, {len(self.problems)} skipped)",
+                f"Classes ({len(shares)}): {', '.join(shares)}",
+                f"Unlabelled: {self.unlabelled}",
+                *self.notes,
+            ]
+        )
+
+
+@dataclass(frozen=True)
+class _Read:
+    path: str
+    image: images.NewImage
+    mask: masks.PackedMask
+    reading: tuple[str, list[int]]
+    split: str | None
+
+
+def store_dataset(
+    database: Database, dataset: Dataset, split: str | None, workers: Workers
+) -> IngestReport:
+    """Each image commits together with its mask, so an interruption leaves no half of one."""
+    report = IngestReport(dataset.layout, dataset.unlabelled, [*dataset.notes], [*dataset.problems])
+    with database.transaction() as connection:
+        known = masks.any_file_was_read(connection, [_path(entry) for entry in dataset.entries])
+        described = {value: (each.name, each.colour) for value, each in dataset.classes.items()}
+        ids = classes.register(connection, described, names_placeholders=known)
+        names = classes.names(connection)
+    class_ids = np.full(UNLABELLED + 1, UNLABELLED, np.uint16)
+    class_ids[list(ids)] = list(ids.values())
+
+    seen: set[int] = set()
+    for read in workers.local().map(partial(_read, class_ids), dataset.entries, "reading"):
+        if isinstance(read, str):
+            report.problems.append(read)
+            continue
+        with database.transaction() as connection:
+            image_id, is_new = images.find_or_add(connection, read.image)
+            wanted = split or read.split
+            # An image that a data set lists both for training and for testing stays held out.
+            if image_id in seen and wanted == images.TRAIN:
+                wanted = None
+            changed = wanted is not None and images.move(connection, image_id, wanted)
+            if masks.file_has_changed(connection, image_id, read.path, read.reading):
+                changed |= masks.revise(connection, image_id, read.mask, read.path)
+            report.splits[images.split_of(connection, image_id)] += 1
+        seen.add(image_id)
+        report.added += is_new
+        report.updated += changed and not is_new
+        report.unchanged += not (changed or is_new)
+        report.class_pixels.update({names[id]: count for id, count in read.mask.pixels.items()})
+    for problem in report.problems:
+        log.warning("Skipped: %s", problem)
+    return report
+
+
+def _path(entry: Entry) -> str:
+    return storable(str(entry.annotation.resolve()))
+
+
+def _read(class_ids: np.ndarray, entry: Entry) -> _Read | str:
+    try:
+        sample = entry.read()
+    except SuperdbError as error:
+        return str(error)
+    return _Read(
+        _path(entry),
+        images.describe(storable(sample.name), sample.image, sample.pixels),
+        masks.pack(class_ids[sample.mask]),
+        masks.reading_of(sample.mask, class_ids),
+        sample.split,
+    )
+
+
+def store_image(database: Database, name: str, data: bytes, mask: np.ndarray, origin: str) -> str:
+    image = images.describe(storable(name), data, decode_image(data, name))
+    with database.transaction() as connection:
+        packed = _checked(connection, mask, (image.height, image.width))
+        image_id, _ = images.find_or_add(connection, image)
+        masks.revise(connection, image_id, packed, origin)
+        return images.names(connection, [image_id])[image_id]
+
+
+def store_correction(database: Database, name: str, mask: np.ndarray, origin: str) -> None:
+    with database.transaction() as connection:
+        stored = images.load(connection, *images.resolve(connection, [name]))
+        masks.revise(connection, stored.id, _checked(connection, mask, stored.mask.shape), origin)
+
+
+def _checked(connection: Connection, mask: np.ndarray, shape: tuple[int, ...]) -> masks.PackedMask:
+    mask = np.asarray(mask)
+    if mask.shape != shape or mask.dtype.kind not in "biu" or int(mask.max()) > UNLABELLED:
+        raise SuperdbError(
+            f"The mask is {mask.dtype} of shape {mask.shape}. "
+            f"It must hold class ids in the upright image's shape, {shape}."
+        )
+    packed = masks.pack(np.where(mask < 0, np.uint16(UNLABELLED), mask.astype(np.uint16)))
+    if unknown := packed.pixels.keys() - classes.names(connection).keys():
+        raise SuperdbError(f"No class has the id {min(unknown)}. `add_class` makes one.")
+    return packed

@@ -1,0 +1,61 @@
+"""Finds stored regions whose label the rest of the collection contradicts."""
+
+from functools import partial
+
+import numpy as np
+
+from superdb.explanations import Suspect
+from superdb.methods.base import NoEvidenceError
+from superdb.methods.exemplar import find_neighbours
+from superdb.store import builds, classes, exemplars, images
+from superdb.store.builds import Build
+from superdb.store.database import Database
+from superdb.vision.vectors import normalise
+from superdb.workers import Workers
+
+_SETTINGS = {"ridge": 0.2, "alpha": 0.5}
+_HALF_TRUST_AREA = 0.004  # about three patches: smaller regions mostly show their surroundings
+_MAX_REGIONS = 60  # of an image, largest first
+
+
+def audit(database: Database, workers: Workers, limit: int) -> list[Suspect]:
+    """Works from stored vectors alone. No image, or twin of it, is evidence about itself."""
+    with builds.reading(database, "exemplars") as build:
+        with database.connection() as connection:
+            training = images.labelled(connection, images.TRAIN)
+        by_image = workers.map(partial(_audit_image, database, build), training, "auditing")
+        suspects = [suspect for each in by_image for suspect in each]
+    return sorted(suspects, key=lambda suspect: -suspect.score)[:limit]
+
+
+def _audit_image(database: Database, build: Build, image_id: int) -> list[Suspect]:
+    with database.connection() as connection:
+        own, twins = (
+            exemplars.of_image(connection, build, image_id),
+            images.twins(connection, image_id),
+        )
+        name, labels = images.names(connection, [image_id]).get(image_id), classes.names(connection)
+    if name is None or len(own.areas) == 0:
+        return []
+    members = own.regions == np.unique(own.regions)[:, None]
+    members = members[np.argsort(-(members @ own.areas))[:_MAX_REGIONS]]
+    areas = members @ own.areas
+    shares = members * own.areas / areas[:, None]
+    try:
+        neighbours = find_neighbours(database, build, normalise(shares @ own.embeddings), twins)
+    except NoEvidenceError:
+        return []
+    candidates = np.union1d(neighbours.found.classes, own.classes)
+    scores = np.clip(shares @ neighbours.scores(own.embeddings, candidates, _SETTINGS), 0, 1)
+    suspects = []
+    for rows, area, region_scores in zip(members, areas.tolist(), scores):
+        label, best = own.classes[rows][0], candidates[region_scores.argmax()]
+        support = region_scores[np.searchsorted(candidates, label)]
+        if (top := region_scores.max()) > support:
+            # Even slight support for its own label speaks for a region, hence the square root.
+            score = float(np.sqrt(top) - np.sqrt(support)) * area / (area + _HALF_TRUST_AREA)
+            boxes = own.boxes[rows]
+            start, end = boxes[:, :2].min(axis=0), (boxes[:, :2] + boxes[:, 2:]).max(axis=0)
+            box = tuple(np.r_[start, end - start].tolist())
+            suspects.append(Suspect(name, labels[label], labels[best], score, area, box))
+    return suspects

@@ -1,0 +1,100 @@
+"""Keeps builds in step with the sources. Callers hold `Database.writing`."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from superdb.errors import SuperdbError
+from superdb.methods.base import Settings, builder
+from superdb.store import builds, images
+from superdb.store.builds import Build
+from superdb.store.database import Database
+from superdb.workers import Workers
+
+DEFAULT_BUILDS = ("exemplars", "slico100")
+_SMALL_BATCH = 8  # images; up to here, adding to an index always beats making it again
+
+
+def plan(names: Sequence[str], encoder: str | None, detail: int | None) -> dict[str, Settings]:
+    """The options of each wanted build, checked before any work starts."""
+    wanted: dict[str, Settings] = {name: {} for name in names or DEFAULT_BUILDS}
+    for name in wanted:
+        builds.kind_of(name)
+    if encoder is not None or detail is not None:
+        from superdb.methods.exemplar_build import checked_options
+
+        if "exemplars" not in wanted:
+            raise SuperdbError("--encoder and --detail go with the build exemplars.")
+        wanted["exemplars"] = checked_options(encoder, detail)
+    return wanted
+
+
+def update(database: Database, workers: Workers, wanted: dict[str, Settings] | None = None) -> None:
+    """Makes the wanted builds, fills every build, and refits those whose collection has doubled."""
+    with database.connection() as connection:
+        existing = builds.every(connection)
+        training = len(images.labelled(connection, images.TRAIN))
+    if not training:
+        return
+    wanted = wanted or ({} if existing else plan((), None, None))
+    for name in dict.fromkeys([*wanted, *(build.name for build in existing)]):
+        options = wanted.get(name, {})
+        versions = {build.active: build for build in existing if build.name == name}
+        build = versions.get(False) or versions.get(True)  # an unfinished refit is carried on
+        if (
+            build
+            and build.parameters | options == build.parameters
+            and training < 2 * build.fitted_images
+        ):
+            _fill(database, workers, build)
+        else:
+            make(database, workers, name, options, keep_if_same=True)
+
+
+def make(
+    database: Database,
+    workers: Workers,
+    name: str,
+    options: Settings,
+    keep_if_same: bool = False,
+) -> None:
+    """Fits and fills a build. One of that name keeps answering until the new one is complete."""
+    module = builder(name)
+    with database.connection() as connection:
+        training = images.labelled(connection, images.TRAIN)
+        old, unfinished = builds.find(connection, name), builds.find(connection, name, active=False)
+    if not training:
+        raise SuperdbError("The collection has no training images. Run `superdb ingest FOLDER`.")
+    latest = unfinished or old
+    options = (latest.parameters if latest else {}) | options
+    parameters, arrays = module.fit(database, name, options, training, workers)
+    with database.transaction() as connection:
+        if unfinished:
+            builds.drop(connection, unfinished)
+        if keep_if_same and old and not arrays and parameters == old.parameters:
+            builds.mark_fitted(connection, old, len(training))
+            build = old
+        else:
+            build = builds.create(connection, name, parameters, arrays, len(training))
+    _fill(database, workers, build)
+
+
+def _fill(database: Database, workers: Workers, build: Build) -> None:
+    with database.connection() as connection:
+        missing = builds.missing_images(connection, build)
+        if len(missing) > max(_SMALL_BATCH, builds.contents(connection, build)[0] // 2):
+            builds.drop_vector_indexes(connection, build)
+    task = partial(_add_image, database, build, workers.threads_each(len(missing)))
+    for _ in workers.map(task, missing, build.name):
+        pass
+    with database.connection() as connection:
+        builds.finish_loading(connection, build)
+    if not build.active:
+        with database.transaction() as connection:
+            builds.swap_in(connection, build)
+
+
+def _add_image(database: Database, build: Build, threads: int, image_id: int) -> None:
+    with database.transaction() as connection:
+        if builds.claim_image(connection, build, image_id):
+            image = images.load(connection, image_id)
+            builder(build.name).write_image(database, connection, build, image, threads)

@@ -1,0 +1,86 @@
+"""The build `exemplars`: mean encoder tokens of the parts of each labelled region."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+
+import numpy as np
+
+from superdb.errors import SuperdbError
+from superdb.limits import UNLABELLED
+from superdb.methods import encoders
+from superdb.methods.base import Settings
+from superdb.store import exemplars, images, masks
+from superdb.store.builds import Build
+from superdb.store.database import Connection, Database
+from superdb.store.images import StoredImage
+from superdb.vision import patches
+from superdb.vision.exemplars import cut_exemplars, typical_region_areas
+from superdb.workers import Workers
+
+_SAMPLE_IMAGES = 60
+_PATCHES_AN_OBJECT = 4
+_MAX_AUTOMATIC_DETAIL = 4
+
+
+def fit(
+    database: Database, name: str, options: Settings, training: Sequence[int], workers: Workers
+) -> tuple[Settings, dict[str, np.ndarray]]:
+    """Chooses the encoder and the detail. `options["detail"]` is the user's, and 0 leaves it open."""
+    options = checked_options(encoders.DEFAULT_ENCODER, 0) | options
+    encoders.prepare(encoders.EncoderMake(**options["encoder"]))
+    detail = options["detail"]
+    needed = 1 if detail else _needed_detail(database, training[:_SAMPLE_IMAGES], workers)
+    return options | {"needed_detail": needed}, {}
+
+
+def checked_options(encoder: str | None, detail: int | None) -> Settings:
+    options: Settings = {} if detail is None else {"detail": check_detail(detail)}
+    return options | ({} if encoder is None else {"encoder": asdict(encoders.identify(encoder))})
+
+
+def check_detail(detail: float) -> int:
+    if detail not in range(patches.MAX_DETAIL + 1):
+        raise SuperdbError(
+            f"--detail is a whole number from 1 to {patches.MAX_DETAIL}, or 0 for automatic."
+        )
+    return int(detail)
+
+
+def _needed_detail(database: Database, sample: Sequence[int], workers: Workers) -> int:
+    """Enough for all but the smallest quarter of the classes to span a few patches an object."""
+    areas, useful = defaultdict(list), []
+    for by_class, detail in workers.map(partial(_measure, database), sample, "measuring objects"):
+        useful.append(detail)
+        for class_id, area in by_class.items():
+            areas[class_id].append(area)
+    small = np.quantile([np.median(each) for each in areas.values()], 0.25, method="lower")
+    needed = np.ceil(np.sqrt(_PATCHES_AN_OBJECT / (small * patches.BUDGET)))
+    return int(min(needed, max(useful), _MAX_AUTOMATIC_DETAIL))
+
+
+def _measure(database: Database, image_id: int) -> tuple[dict[int, float], int]:
+    with database.connection() as connection:
+        mask = masks.unpack(masks.current_png(connection, image_id) or b"")
+    # A scribble's size says nothing of its object's.
+    areas = typical_region_areas(mask)
+    if 4 * np.count_nonzero(mask != UNLABELLED) < mask.size:
+        areas = dict.fromkeys(areas, 1.0)
+    return areas, patches.useful_detail(mask.shape)
+
+
+def tokens_of(image: np.ndarray, build: Build, threads: int, detail: float = 0) -> np.ndarray:
+    """(rows, columns, width), by the build's encoder and, unless given, at the build's detail."""
+    automatic = min(build.parameters["needed_detail"], patches.useful_detail(image.shape))
+    detail = check_detail(detail) or build.parameters["detail"] or automatic
+    encoder = encoders.load_encoder(encoders.EncoderMake(**build.parameters["encoder"]), threads)
+    return encoder.tokens(image, *patches.patch_grid(image.shape, detail))
+
+
+def write_image(
+    database: Database, connection: Connection, build: Build, image: StoredImage, threads: int
+) -> None:
+    if image.split == images.TRAIN and (image.mask != UNLABELLED).any():
+        cut = cut_exemplars(tokens_of(image.pixels, build, threads), image.mask)
+        exemplars.write(connection, build, image.id, **vars(cut))

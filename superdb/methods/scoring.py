@@ -1,0 +1,84 @@
+"""Scores stored images, each without itself or its twins as evidence."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from superdb.errors import SuperdbError
+from superdb.evaluation.boundaries import boundary_precision_recall
+from superdb.evaluation.metrics import Evaluation, ImageScore, count_confusion
+from superdb.methods.base import Evidence, Method, Query, Settings
+from superdb.store import builds, classes, images
+from superdb.store.builds import Build
+from superdb.store.database import Connection, Database
+from superdb.workers import Workers
+
+TEST = "test"
+
+
+def choose_images(
+    connection: Connection, split: str | None, names: Sequence[str] | None
+) -> tuple[list[int], str]:
+    """The images to score, and that choice in words."""
+    if names is not None:
+        if split:
+            raise SuperdbError("Give --split or --images, not both.")
+        chosen = images.resolve(connection, names)
+        return chosen, f"{len(chosen)} listed images, each left out of its own evidence"
+    candidates = [split] if split else [TEST, "val", images.TRAIN]
+    for name in candidates:
+        if chosen := images.labelled(connection, name):
+            protocol = f"{len(chosen)} {name} images"
+            if name == images.TRAIN:
+                protocol += ", cross-validated by leaving each out of its own evidence"
+            return chosen, protocol + ("" if split or name == TEST else " (there is no test split)")
+    existing = ", ".join(images.count_by_split(connection))
+    raise SuperdbError(f"The split {candidates[0]} has no labelled images. The splits: {existing}.")
+
+
+def held_out(
+    database: Database, build: Build, method: Method, image_id: int
+) -> tuple[images.StoredImage, Evidence]:
+    with database.connection() as connection:
+        image, twins = images.load(connection, image_id), images.twins(connection, image_id)
+    return image, method.gather(database, build, Query(image.pixels, twins))
+
+
+def evaluate(
+    database: Database,
+    workers: Workers,
+    method: Method,
+    split: str | None,
+    names: Sequence[str] | None,
+    variations: Sequence[Settings] = ({},),
+) -> list[Evaluation]:
+    """One evaluation for each variation of the settings, all from one search of each image."""
+    with builds.reading(database, method.build_name) as build:
+        with database.connection() as connection:
+            chosen, protocol = choose_images(connection, split, names)
+            class_names = classes.names(connection)
+        candidates = [method.settings(build) | variation for variation in variations]
+        task = partial(_score, database, build, method, candidates)
+        scores = [each for each in workers.map(task, chosen, method.name) if each[0].confusion]
+    if not scores:
+        raise SuperdbError("None of those images has a labelled pixel to score.")
+    return [
+        Evaluation(method.name, settings, protocol, class_names, list(column))
+        for settings, column in zip(candidates, zip(*scores))
+    ]
+
+
+def _score(
+    database: Database, build: Build, method: Method, candidates: list[Settings], image_id: int
+) -> list[ImageScore]:
+    image, evidence = held_out(database, build, method, image_id)
+    with database.connection() as connection:
+        name = images.names(connection, [image_id])[image_id]
+    results = (evidence.decide(settings).labels for settings in candidates)
+    return [
+        ImageScore(
+            name,
+            count_confusion(labels, image.mask),
+            *boundary_precision_recall(labels, image.mask),
+        )
+        for labels in results
+    ]

@@ -1,0 +1,256 @@
+"""Builds: their records, their partitions and their indexes."""
+
+import io
+import re
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from psycopg.types.json import Jsonb
+
+from superdb.errors import SuperdbError
+from superdb.store.database import Connection, Database, scalar
+
+_SUPERPIXEL_TABLES = (
+    "global_descriptors",
+    "superpixels",
+    "superpixel_features",
+    "adjacent_pairs",
+    "pair_histograms",
+    "class_moments",
+)
+_TABLES = {"exemplars": ("exemplars",), "superpixels": _SUPERPIXEL_TABLES}
+MAX_SUPERPIXELS = 2000
+_READER_LOCK = 0x5DB2
+
+
+def kind_of(name: str) -> str:
+    slico = re.fullmatch(r"slico([1-9]\d*)", name)
+    if name == "graph" or (slico and 2 <= int(slico[1]) <= MAX_SUPERPIXELS):
+        return "superpixels"
+    if name in _TABLES and name != "superpixels":
+        return name
+    raise SuperdbError(
+        f"There is no build {name}. Choose exemplars, hsn, graph, "
+        f"or slicoN with N from 2 to {MAX_SUPERPIXELS}, such as slico100."
+    )
+
+
+@dataclass(frozen=True)
+class Build:
+    id: int
+    name: str
+    active: bool = field(compare=False)
+    fitted_images: int = field(compare=False)
+    parameters: dict[str, Any] = field(compare=False)
+    tuned: dict[str, dict[str, Any]] = field(compare=False)
+    stamp: str  # never repeats, even after a restore, so caches may rely on it
+
+    def partition(self, table: str) -> str:
+        return f"{table}_{self.id}"
+
+
+def _select(connection: Connection, condition: str, *values: Any) -> list[Build]:
+    rows = connection.execute(
+        f"""SELECT id, name, active, fitted_images, parameters - 'stamp', tuned,
+                   parameters ->> 'stamp'
+            FROM builds WHERE {condition} ORDER BY name""",
+        values,
+    )
+    return [Build(*row) for row in rows]
+
+
+def every(connection: Connection) -> list[Build]:
+    return _select(connection, "true")
+
+
+def find(connection: Connection, name: str, active: bool = True) -> Build | None:
+    return next(iter(_select(connection, "name = %s AND active = %s", name, active)), None)
+
+
+@contextmanager
+def reading(database: Database, name: str) -> Iterator[Build]:
+    """The active build of that name, which no one may replace meanwhile."""
+    with database.connection() as connection:
+        lock = [_READER_LOCK, name]
+        connection.execute("SELECT pg_advisory_lock_shared(%s::int, hashtext(%s))", lock)
+        build = find(connection, name)
+        if not scalar(connection, "SELECT EXISTS (SELECT FROM images WHERE split = 'train')"):
+            raise SuperdbError(
+                "The collection has no training images. Run `superdb ingest FOLDER`."
+            )
+        if build is None:
+            raise SuperdbError(f"The collection has no build {name}. Run `superdb build {name}`.")
+        yield build
+        connection.execute("SELECT pg_advisory_unlock_shared(%s::int, hashtext(%s))", lock)
+
+
+def create(
+    connection: Connection,
+    name: str,
+    parameters: dict[str, Any],
+    arrays: Mapping[str, Any],
+    fitted_images: int,
+) -> Build:
+    """An empty build: active at once if it is the first of its name, else waiting for `swap_in`."""
+    packed = io.BytesIO()
+    np.savez(packed, allow_pickle=False, **arrays)
+    replaced = find(connection, name)
+    connection.execute(
+        """INSERT INTO builds (name, active, fitted_images, parameters, tuned, arrays)
+           VALUES (%s, %s, %s, %s, %s, %s)""",
+        [
+            name,
+            replaced is None,
+            fitted_images,
+            Jsonb(parameters | {"stamp": uuid.uuid4().hex}),
+            Jsonb({}),
+            packed.getvalue(),
+        ],
+    )
+    (build,) = _select(connection, "name = %s AND active = %s", name, replaced is None)
+    create_partitions(connection, build)
+    connection.cursor().executemany(  # also as rows, for the view feature_statistics
+        "INSERT INTO feature_radii (build_id, feature_id, radius) VALUES (%s, %s, %s)",
+        [(build.id, id, float(radius)) for id, radius in enumerate(arrays.get("radii", ()))],
+    )
+    return build
+
+
+def create_partitions(connection: Connection, build: Build) -> None:
+    for table in _TABLES[kind_of(build.name)]:
+        connection.execute(
+            f"CREATE TABLE {build.partition(table)} PARTITION OF {table} FOR VALUES IN ({build.id})"
+        )
+
+
+def drop(connection: Connection, build: Build) -> None:
+    connection.execute(
+        "SELECT pg_advisory_xact_lock(%s::int, hashtext(%s))", [_READER_LOCK, build.name]
+    )
+    for table in _TABLES[kind_of(build.name)]:
+        connection.execute(f"DROP TABLE {build.partition(table)}")
+    connection.execute("DELETE FROM builds WHERE id = %s", [build.id])
+
+
+def swap_in(connection: Connection, build: Build) -> None:
+    """Replaces the active build of that name, and keeps what was tuned for it."""
+    old = find(connection, build.name)
+    if old:
+        drop(connection, old)
+        store_tuned(connection, build, old.tuned)
+    connection.execute("UPDATE builds SET active = true WHERE id = %s", [build.id])
+
+
+def store_tuned(connection: Connection, build: Build, tuned: dict[str, Any]) -> None:
+    connection.execute(
+        "UPDATE builds SET tuned = tuned || %s WHERE id = %s", [Jsonb(tuned), build.id]
+    )
+
+
+def mark_fitted(connection: Connection, build: Build, images: int) -> None:
+    connection.execute("UPDATE builds SET fitted_images = %s WHERE id = %s", [images, build.id])
+
+
+@lru_cache(maxsize=4)
+def arrays(database: Database, build: Build) -> dict[str, np.ndarray]:
+    with database.connection() as connection:
+        row = connection.execute("SELECT arrays FROM builds WHERE id = %s", [build.id], binary=True)
+        return dict(np.load(io.BytesIO(row.fetchall()[0][0]), allow_pickle=False))
+
+
+def missing_images(connection: Connection, build: Build) -> list[int]:
+    rows = connection.execute(
+        """SELECT id FROM images
+           EXCEPT SELECT image_id FROM build_images WHERE build_id = %s ORDER BY 1""",
+        [build.id],
+    )
+    return [row[0] for row in rows]
+
+
+def claim_image(connection: Connection, build: Build, image_id: int) -> bool:
+    """False if the image is in the build already, as when a cluster runs a task twice."""
+    connection.execute("SET LOCAL synchronous_commit = off")  # lost rows are made again
+    insert = "INSERT INTO build_images (build_id, image_id) VALUES (%s, %s) ON CONFLICT DO NOTHING"
+    return connection.execute(insert, [build.id, image_id]).rowcount > 0
+
+
+def contents(connection: Connection, build: Build) -> tuple[int, int]:
+    """How many images it has, and a number that changes whenever they do."""
+    query = "SELECT count(*), coalesce(sum(serial), 0) FROM build_images WHERE build_id = %s"
+    images, version = connection.execute(query, [build.id]).fetchall()[0]
+    return images, int(version)
+
+
+def summary(connection: Connection, build: Build) -> dict[str, Any]:
+    partitions = [build.partition(table) for table in _TABLES[kind_of(build.name)]]
+    query = "SELECT sum(pg_total_relation_size(to_regclass(name))) FROM unnest(%s::text[]) name"
+    return {
+        "images": contents(connection, build)[0],
+        "bytes": int(scalar(connection, query, partitions) or 0),
+        "parameters": build.parameters,
+        "tuned": build.tuned,
+    }
+
+
+def copy_rows(
+    connection: Connection,
+    build: Build,
+    image_id: int,
+    table: str,
+    columns: str,
+    rows: Iterable[Sequence[Any]],
+) -> None:
+    """Binary COPY into the build's partition. `columns` reads like "area float4, x int4"."""
+    names, types = zip(
+        *(pair.split() for pair in f"build_id int4, image_id int4, {columns}".split(","))
+    )
+    statement = f"COPY {build.partition(table)} ({', '.join(names)}) FROM STDIN (FORMAT binary)"
+    with connection.cursor().copy(statement) as copy:
+        copy.set_types(types)
+        for row in rows:
+            copy.write_row((build.id, image_id, *row))
+
+
+def _vector_indexes(build: Build) -> dict[str, str]:
+    """By name: the rest of its CREATE INDEX statement."""
+    kind = kind_of(build.name)
+    if kind == "exemplars":
+        table = build.partition("exemplars")
+        keys = {"embedding": f"({indexed_embedding(build)}) halfvec_ip_ops"}
+    elif kind == "superpixels":
+        table = build.partition("global_descriptors")
+        keys = {
+            name: f"{name} halfvec_l2_ops" for name in ("pyramid_sketch", "gist_sketch", "colour")
+        }
+    else:
+        return {}
+    return {
+        f"{table}_{name}": f"ON {table} USING hnsw ({key}) WITH (m = 12, ef_construction = 48)"
+        for name, key in keys.items()
+    }
+
+
+def indexed_embedding(build: Build) -> str:
+    """Encoders differ in width, so the column has none and each build's index has its own."""
+    return f"embedding::halfvec({int(build.parameters['encoder']['width'])})"
+
+
+def drop_vector_indexes(connection: Connection, build: Build) -> None:
+    for name in _vector_indexes(build):
+        connection.execute(f"DROP INDEX IF EXISTS {name}")
+
+
+def finish_loading(connection: Connection, build: Build) -> None:
+    """Makes the vector indexes that are missing, then the planner's statistics."""
+    indexes = _vector_indexes(build)
+    missing = [name for name in indexes if not scalar(connection, "SELECT to_regclass(%s)", name)]
+    for name in missing:
+        connection.execute(f"CREATE INDEX {name} {indexes[name]}")
+    if missing:
+        for table in _TABLES[kind_of(build.name)]:
+            connection.execute(f"ANALYZE {build.partition(table)}")

@@ -1,0 +1,98 @@
+"""Brings a database's schema to this release's, through the Alembic migrations."""
+
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
+
+from psycopg import errors
+
+from superdb.errors import SuperdbError
+from superdb.store.database import Connection, Database, explained, scalar
+
+if TYPE_CHECKING:
+    import sqlalchemy
+
+# Named here so that opening a current database needn't import Alembic. Revisions sort as text.
+HEAD = "0001"
+VERSION_TABLE = "superdb_version"
+_MIGRATION_LOCK = 0x5DB1
+
+
+def revision(connection: Connection) -> str | None:
+    if scalar(connection, "SELECT to_regclass(%s)", VERSION_TABLE) is None:
+        return None
+    return scalar(connection, f"SELECT version_num FROM {VERSION_TABLE}")
+
+
+def refuse_newer(found: str | None, what: str) -> None:
+    if found is not None and found > HEAD:
+        raise SuperdbError(
+            f"{what} has format {found}, and this superdb knows formats up to {HEAD}. "
+            "Upgrade superdb to open it."
+        )
+
+
+def prepare(database: Database, create: bool) -> None:
+    with explained(), database.connect() as connection:
+        found = revision(connection)
+        refuse_newer(found, "This database")
+        if found == HEAD:
+            return
+        if found is None and not create:
+            raise SuperdbError("This database holds no collection. Run `superdb ingest FOLDER`.")
+        connection.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
+        _require_pgvector(connection)
+        with ddl_transaction(database) as transaction:
+            migrate(transaction, HEAD)
+
+
+def ddl_transaction(database: Database) -> "AbstractContextManager[sqlalchemy.Connection]":
+    import sqlalchemy
+
+    def connect() -> Connection:
+        connection = database.connect()
+        connection.autocommit = False
+        return connection
+
+    pool = sqlalchemy.NullPool
+    return sqlalchemy.create_engine(
+        "postgresql+psycopg://", creator=connect, poolclass=pool
+    ).begin()
+
+
+def migrate(transaction: "sqlalchemy.Connection", target: str, down: bool = False) -> None:
+    from alembic import command, config
+    from sqlalchemy.exc import DBAPIError
+
+    settings = config.Config(attributes={"connection": transaction})
+    settings.set_main_option("script_location", "superdb.migrations:")
+    try:
+        (command.downgrade if down else command.upgrade)(settings, target)
+    except DBAPIError as error:
+        cause = error.orig
+        if isinstance(cause, errors.DuplicateTable | errors.DependentObjectsStillExist):
+            raise SuperdbError(
+                f"This database has other things in superdb's way: {cause.diag.message_primary}. "
+                "Give superdb a database of its own."
+            ) from error
+        raise cause or error from None
+
+
+def _require_pgvector(connection: Connection) -> None:
+    try:
+        connection.execute("CREATE EXTENSION IF NOT EXISTS vector")
+    except (errors.FeatureNotSupported, errors.UndefinedFile) as error:
+        raise SuperdbError(
+            "This PostgreSQL has no pgvector. Install pgvector 0.8 or later on the server, "
+            "or leave out --db to use superdb's own server."
+        ) from error
+    except errors.InsufficientPrivilege as error:
+        raise SuperdbError(
+            "This user may not enable pgvector. Have a superuser run "
+            "`CREATE EXTENSION vector` in this database."
+        ) from error
+    version = scalar(connection, "SELECT extversion FROM pg_extension WHERE extname = 'vector'")
+    if [int(part) for part in version.split(".")[:2]] < [0, 8]:
+        raise SuperdbError(
+            f"This database has pgvector {version}. Install 0.8 or later on the server, "
+            "then run `ALTER EXTENSION vector UPDATE`."
+        )

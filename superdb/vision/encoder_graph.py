@@ -1,0 +1,92 @@
+"""DINOv2 as an ONNX graph, written from the official safetensors."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+# AVX2 adds two u8 x s8 products in 16 bits. 255 * 64 * 2 fits, so no processor saturates.
+WEIGHT_RANGE = 64
+
+
+class _Graph:
+    def __init__(self, weights: Mapping[str, np.ndarray], epsilon: float, quantise: bool) -> None:
+        self.weights, self.epsilon, self.quantise = weights, epsilon, quantise
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def add(self, operator: str, *inputs: str | np.ndarray, **attributes: Any) -> str:
+        names = []
+        for value in inputs:
+            if not isinstance(value, str):
+                self.constants.append(numpy_helper.from_array(value, f"c{len(self.constants)}"))
+                value = self.constants[-1].name
+            names.append(value)
+        output = f"n{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [output], **attributes))
+        return output
+
+    def norm(self, x: str, name: str) -> str:
+        gain, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+        return self.add("LayerNormalization", x, gain, bias, epsilon=self.epsilon)
+
+    def linear(self, x: str, name: str, layer_scale: np.ndarray | float = 1.0) -> str:
+        weight = self.weights[f"{name}.weight"].T * layer_scale
+        bias = self.weights[f"{name}.bias"] * layer_scale
+        if not self.quantise:
+            return self.add("Add", self.add("MatMul", x, weight), bias)
+        step = np.maximum(np.abs(weight).max(axis=0), 1e-12) / WEIGHT_RANGE
+        integers = np.round(weight / step).astype(np.int8)
+        return self.add(
+            "DynamicQuantizeMatMul", x, integers, step, "", bias, domain="com.microsoft"
+        )
+
+    def block(self, x: str, name: str, heads: int) -> str:
+        normed = self.norm(x, f"{name}.norm1")
+        query, key, value = (
+            self.linear(normed, f"{name}.attention.attention.{part}")
+            for part in ("query", "key", "value")
+        )
+        mixed = self.add(
+            "MultiHeadAttention", query, key, value, num_heads=heads, domain="com.microsoft"
+        )
+        scale = self.weights[f"{name}.layer_scale1.lambda1"]
+        x = self.add("Add", x, self.linear(mixed, f"{name}.attention.output.dense", scale))
+        hidden = self.linear(self.norm(x, f"{name}.norm2"), f"{name}.mlp.fc1")
+        hidden = self.add("Gelu", hidden, domain="com.microsoft")
+        scale = self.weights[f"{name}.layer_scale2.lambda1"]
+        return self.add("Add", x, self.linear(hidden, f"{name}.mlp.fc2", scale))
+
+
+def dinov2_graph(
+    weights: Mapping[str, np.ndarray], config: Mapping[str, Any], quantise: bool = True
+) -> bytes:
+    """The serialised model: `patches` (1, n, 3*14*14) and `positions` (1, n, d) to (1, 1+n, d).
+
+    Position embeddings are an input because their size follows the image's shape.
+    """
+    graph = _Graph(weights, config["layer_norm_eps"], quantise)
+    width = config["hidden_size"]
+    projection = weights["embeddings.patch_embeddings.projection.weight"].reshape(width, -1).T
+    x = graph.add("MatMul", "patches", projection)
+    x = graph.add("Add", x, weights["embeddings.patch_embeddings.projection.bias"])
+    class_token = weights["embeddings.cls_token"] + weights["embeddings.position_embeddings"][:, :1]
+    x = graph.add("Concat", class_token, graph.add("Add", x, "positions"), axis=1)
+    for layer in range(config["num_hidden_layers"]):
+        x = graph.block(x, f"encoder.layer.{layer}", config["num_attention_heads"])
+    x = graph.norm(x, "layernorm")
+
+    def tensor(name: str, *shape: int | str) -> onnx.ValueInfoProto:
+        return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
+
+    inputs = [tensor("patches", 1, "n", len(projection)), tensor("positions", 1, "n", width)]
+    model = helper.make_model(
+        helper.make_graph(
+            graph.nodes, "dinov2", inputs, [tensor(x, 1, "m", width)], graph.constants
+        ),
+        opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)],
+        ir_version=8,
+    )
+    return model.SerializeToString()

@@ -1,0 +1,22 @@
+"""Geometry of numbered regions."""
+
+import numpy as np
+
+
+def touching(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs (e, 2) of different values that share a side, lower first, and those sides' count."""
+    base = int(values.max()) + 1
+    codes = []
+    for one, other in ((values[:, :-1], values[:, 1:]), (values[:-1], values[1:])):
+        differ = one != other
+        one, other = one[differ].astype(np.int64), other[differ]
+        codes.append(np.minimum(one, other) * base + np.maximum(one, other))
+    pairs, lengths = np.unique(np.concatenate(codes), return_counts=True)
+    return np.stack(np.divmod(pairs, base), axis=1), lengths
+
+
+def scale_boxes(corners: np.ndarray, shape: tuple[int, ...], to: tuple[int, ...]) -> np.ndarray:
+    """(n, 4) x, y, width and height in an image of shape `to`, from left, top, right and bottom."""
+    scaled = corners * np.tile([to[1] / shape[1], to[0] / shape[0]], 2)
+    start, end = np.floor(scaled[:, :2] + 1e-6), np.ceil(scaled[:, 2:] - 1e-6)
+    return np.hstack([start, end - start]).astype(np.int32)

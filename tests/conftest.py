@@ -1,0 +1,69 @@
+"""Fixtures over a real PostgreSQL and the real encoder."""
+
+import uuid
+
+import psycopg
+import pytest
+from scenes import write_scenes
+
+import superdb
+
+
+@pytest.fixture(autouse=True)
+def _no_ambient_database(monkeypatch):
+    monkeypatch.delenv("SUPERDB_DB", raising=False)
+
+
+@pytest.fixture(scope="session")
+def server_url(tmp_path_factory):
+    """One embedded server, in which each test gets a database as on a user's own server."""
+    with superdb.open(tmp_path_factory.mktemp("server")) as host:
+        yield host.url
+
+
+@pytest.fixture(scope="session")
+def new_database(server_url):
+    def make():
+        name = f"test_{uuid.uuid4().hex}"
+        with psycopg.connect(server_url, autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return server_url.replace("/postgres?", f"/{name}?")
+
+    return make
+
+
+@pytest.fixture
+def empty(new_database):
+    with superdb.open(new_database()) as collection:
+        yield collection
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """12 training and 3 test images of sky, grass, road and sun."""
+    folder = tmp_path_factory.mktemp("scenes")
+    write_scenes(folder / "train", range(12))
+    write_scenes(folder / "test", range(100, 103))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def stocked(new_database, scenes):
+    """Shared by many tests, so they must not change it. `copy` is for those that do."""
+    with superdb.open(new_database()) as collection:
+        collection.ingest(scenes / "train")
+        collection.ingest(scenes / "test", split="test")
+        yield collection
+
+
+@pytest.fixture(scope="session")
+def stocked_backup(stocked, tmp_path_factory):
+    path = tmp_path_factory.mktemp("backup") / "scenes.superdb"
+    stocked.backup(path)
+    return path
+
+
+@pytest.fixture
+def copy(empty, stocked_backup):
+    empty.restore(stocked_backup)
+    return empty
