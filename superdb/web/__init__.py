@@ -1,0 +1,1 @@
+"""The page and its HTTP API. They reach the database through `Collection` alone."""
