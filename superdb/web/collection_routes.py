@@ -13,6 +13,7 @@ from superdb.web.workshop import MAX_UPLOAD_BYTES, Name, Shared
 
 router = APIRouter()
 _THUMBNAIL_SIDE = 320
+_REGION_SIDE = 176  # near the size shown, or its outline would fade
 
 
 @router.get("/collection")
@@ -48,7 +49,7 @@ async def thumbnail(
         x, y, width, height = map(int, box.split(","))
         if not (x < x + width <= pixels.shape[1] and y < y + height <= pixels.shape[0]):
             raise SuperdbError(f"The box {box} is not inside {image}. Give X,Y,WIDTH,HEIGHT.")
-        return responses.jpeg(region_picture(pixels, (x, y, width, height), _THUMBNAIL_SIDE))
+        return responses.jpeg(region_picture(pixels, (x, y, width, height), _REGION_SIDE))
 
     return await workshop.drawing.run(work)
 

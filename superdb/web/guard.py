@@ -39,7 +39,7 @@ class Guard:
 
         refusal = self._refusal(Headers(scope=scope), scope["path"])
         answer = JSONResponse({"error": refusal}, 403) if refusal else self._app
-        await answer(scope | {"root_path": f"/{self._token}"}, receive, send_with_headers)
+        await answer({**scope, "root_path": f"/{self._token}"}, receive, send_with_headers)
 
     def _refusal(self, headers: Headers, path: str) -> str | None:
         host = headers.get("host", "")

@@ -17,7 +17,7 @@ const HINTS = {
 };
 const CAPTIONS = {
   parse: "superdb's guess. Only what you paint or accept, shown striped, is saved.",
-  doubt: "The brighter the pink, the less sure superdb is. Corrections there teach it most.",
+  doubt: "The brighter the pink, the less sure superdb is.",
   truth: "What the collection holds of this photo, with your unsaved changes striped.",
 };
 
@@ -133,6 +133,7 @@ async function ask(point) {
   showQuestion();
   question.explanation = await whileShowing("Looking for the reasons…", () => photo.explain(point, method()));
   showQuestion();
+  byId("reasons").querySelector(".card")?.scrollIntoView({ block: "nearest" });
 }
 
 function change(apply) {

@@ -17,7 +17,7 @@ export function showReasons(explanation, openRegion) {
     element("span", { className: "quiet" }, score.toFixed(2)),
   ]);
   const cards = explanation.regions.map((region) =>
-    card(region, `${region.label} ${region.weight.toFixed(2)}`, region.image, () => openRegion(region)),
+    card(region, `${region.weight.toFixed(2)} ${region.label}`, region.image, () => openRegion(region)),
   );
   byId("reasons").replaceChildren(
     element("h3", {}, `Why ${explanation.label}?`),
