@@ -41,19 +41,14 @@ def ingest(
     db: Db = None,
 ) -> None:
     """Store labelled images. Run it again to resume, or to pick up changes."""
+    from superdb.datasets import read_dataset
+
+    # Read first, so that a folder which isn't understood leaves no empty database behind.
+    dataset = read_dataset(path, classes=classes, ignore=ignore or (), images=images, masks=masks)
     with superdb.open(db, scheduler=scheduler, progress=True) as collection:
         report = collection.ingest(
-            path,
-            split=split,
-            classes=classes,
-            ignore=ignore or (),
-            builds=build or (),
-            images=images,
-            masks=masks,
-            encoder=encoder,
-            detail=detail,
+            dataset, split=split, builds=build or (), encoder=encoder, detail=detail, on_stored=say
         )
-    say(report)
     if report.problems:
         raise Exit(1)
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from superdb.cli.options import Db, Json, existing
 from superdb.cli.printing import print_csv, print_json, print_table, say
-from typer import Exit, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 import superdb
 
@@ -108,7 +108,7 @@ def backup(
 
 @db_app.command()
 def restore(
-    file: Path,
+    file: Annotated[Path, Argument(exists=True, dir_okay=False)],
     replace: Annotated[
         bool, Option("--replace", help="Delete the collection that is there.")
     ] = False,

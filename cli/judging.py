@@ -76,7 +76,7 @@ def audit(
     out: shared.Out = DEFAULT_OUT,
     db: Db = None,
 ) -> None:
-    """Rank stored regions whose label the rest of the collection contradicts, and draw the worst."""
+    """Rank stored regions whose label the rest of the collection contradicts, with pictures."""
     from superdb.export.contact_sheet import save_sheet
 
     with existing(db) as collection:

@@ -17,7 +17,7 @@ Db = Annotated[
     Option(
         "--db",
         metavar="PATH_OR_URL",
-        help="A database folder or a postgresql:// URL. Default: SUPERDB_DB, else the nearest .superdb.",
+        help="A folder or a postgresql:// URL. Default: SUPERDB_DB, else the nearest .superdb.",
     ),
 ]
 MethodName = Annotated[

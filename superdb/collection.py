@@ -2,7 +2,7 @@
 
 import os
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -89,7 +89,7 @@ class Collection:
 
     def ingest(
         self,
-        path: PathLike | None = None,
+        path: PathLike | datasets.Dataset | None = None,
         *,
         split: str | None = None,
         classes: PathLike | None = None,
@@ -99,21 +99,25 @@ class Collection:
         masks: PathLike | None = None,
         encoder: str | None = None,
         detail: int | None = None,
+        on_stored: Callable[[ingesting.IngestReport], object] = lambda _: None,
     ) -> ingesting.IngestReport:
         """Stores a folder's labelled images and adds them to every build.
 
-        Bad files are skipped, and named in the report's `problems`.
+        Bad files are skipped, and named in the report's `problems`. `on_stored` gets the report
+        before the builds start, which take most of the time.
         """
         wanted = building.plan([builds] if isinstance(builds, str) else builds, encoder, detail)
-        dataset = datasets.read_dataset(
-            _path(path),
-            classes=_path(classes),
-            ignore=[str(ignore)] if isinstance(ignore, str | int) else list(map(str, ignore)),
-            images=_path(images),
-            masks=_path(masks),
-        )
+        if not isinstance(path, datasets.Dataset):
+            path = datasets.read_dataset(
+                _path(path),
+                classes=_path(classes),
+                ignore=[str(ignore)] if isinstance(ignore, str | int) else list(map(str, ignore)),
+                images=_path(images),
+                masks=_path(masks),
+            )
         with self._database.writing():
-            report = ingesting.store_dataset(self._database, dataset, split, self._workers)
+            report = ingesting.store_dataset(self._database, path, split, self._workers)
+            on_stored(report)
             building.update(self._database, self._workers, wanted)
         return report
 
@@ -140,7 +144,7 @@ class Collection:
             building.update(self._database, self._workers)
 
     def remove(self, *names: str) -> None:
-        """Forgets images, with their masks, all that was derived from them and their saved parses."""
+        """Forgets images, their masks and saved parses, and all that was derived from them."""
         with self._database.writing(), self._database.transaction() as connection:
             images.remove(connection, names)
 
@@ -203,7 +207,7 @@ class Collection:
         save: bool = False,
         **options: Any,
     ) -> Iterator[tuple[Path, Parse | SuperdbError]]:
-        """Labels files and folders on all cores. A bad file yields its error, and the rest go on."""
+        """Labels files and folders on all cores. A bad file yields its error; the rest go on."""
         files = self.find_images(paths)
         threads = self._workers.threads_each(len(files))
         task = partial(parsing.parse_file, self._database, Method.of(method, options), threads)
@@ -264,7 +268,7 @@ class Collection:
         report: PathLike | None = None,
         **options: Any,
     ) -> Evaluation:
-        """Scores a split, or images listed by name or in a file. `report` is a folder for a page."""
+        """Scores a split, or images listed by name or in a file. `report` is a folder."""
         if report is None:
             return self.sweep([{}], method, split=split, images=images, **options)[0]
         from superdb.evaluation.report import report_path, write_report
@@ -317,7 +321,7 @@ class Collection:
         return audit(self._database, self._workers, limit)
 
     def suggest(self, paths: Sequence[PathLike] | PathLike, count: int = 20) -> "list[Suggestion]":
-        """The unlabelled photos that would teach the collection most, in the order to label them."""
+        """The unlabelled photos that would teach the collection most, best first."""
         from superdb.methods.suggesting import suggest
 
         return suggest(self._database, self._workers.local(), self.find_images(paths), count)

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 
 from superdb.export.contact_sheet import Box, contact_sheet, region_picture
+from superdb.methods.auditing import Suspect
 from superdb.methods.base import Reasons
 from superdb.store import classes, images
 from superdb.store.database import Connection
@@ -38,18 +39,6 @@ class Explanation:
     def as_dict(self, regions: int | None = None) -> dict[str, Any]:
         shown = {name: value for name, value in vars(self).items() if name != "image"}
         return shown | {"regions": [asdict(region) for region in self.regions[:regions]]}
-
-
-@dataclass(frozen=True)
-class Suspect:
-    """A stored region whose label the rest of the collection contradicts."""
-
-    image: str
-    label: str
-    suggested: str
-    score: float  # from 0 to 1
-    area: float  # share of the image
-    box: Box
 
 
 def name_reasons(

@@ -17,6 +17,8 @@ from superdb.workers import Workers
 
 log = logging.getLogger("superdb")
 
+_BACKGROUND = "background"
+
 
 @dataclass
 class IngestReport:
@@ -68,11 +70,13 @@ def store_dataset(
     with database.transaction() as connection:
         known = masks.any_file_was_read(connection, [_path(entry) for entry in dataset.entries])
         described = {value: (each.name, each.colour) for value, each in dataset.classes.items()}
+        had_background = _BACKGROUND in classes.names(connection).values()
         ids = classes.register(connection, described, names_placeholders=known)
         names = classes.names(connection)
     class_ids = np.full(UNLABELLED + 1, UNLABELLED, np.uint16)
     class_ids[list(ids)] = list(ids.values())
 
+    split = split and split.lower()  # so that `Train` is evidence too
     seen: set[int] = set()
     for read in workers.local().map(partial(_read, class_ids), dataset.entries, "reading"):
         if isinstance(read, str):
@@ -93,6 +97,9 @@ def store_dataset(
         report.updated += changed and not is_new
         report.unchanged += not (changed or is_new)
         report.class_pixels.update({names[id]: count for id, count in read.mask.pixels.items()})
+    if not had_background:  # drawing tools' layouts declare it even where all is drawn
+        with database.connection() as connection:
+            classes.drop_if_unused(connection, _BACKGROUND)
     for problem in report.problems:
         log.warning("Skipped: %s", problem)
     return report

@@ -228,6 +228,32 @@ def upgrade() -> None:
         comment="How near two superpixels must be to vote for one another",
     )
     op.create_table(
+        "hsn_classifiers",
+        sa.Column("build_id", sa.Integer(), nullable=False, comment="builds.id"),
+        sa.Column("segmentation", sa.Text(), nullable=False, comment="A to F"),
+        sa.Column(
+            "fold",
+            sa.Integer(),
+            nullable=False,
+            comment="The share of images left out so that they can be scored; -1 for none",
+        ),
+        sa.Column(
+            "contents",
+            sa.Text(),
+            nullable=False,
+            comment="Identifies the images that the build had then",
+        ),
+        sa.Column(
+            "arrays",
+            sa.LargeBinary(),
+            nullable=False,
+            comment="Support vectors, weights and calibration, as NumPy .npz",
+        ),
+        sa.ForeignKeyConstraint(["build_id"], ["builds.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("build_id", "segmentation", "fold"),
+        comment="HSN's SVMs, fitted when they are next needed",
+    )
+    op.create_table(
         "image_classes",
         sa.Column("image_id", sa.Integer(), nullable=False, comment="images.id"),
         sa.Column("class_id", sa.Integer(), nullable=False, comment="classes.id"),
@@ -471,6 +497,53 @@ def upgrade() -> None:
         postgresql_partition_by="LIST (build_id)",
     )
     op.create_table(
+        "hsn_superpixels",
+        sa.Column("build_id", sa.Integer(), nullable=False, comment="builds.id"),
+        sa.Column("image_id", sa.Integer(), nullable=False, comment="images.id"),
+        sa.Column("segmentation", sa.Text(), nullable=False, comment="A to F"),
+        sa.Column(
+            "superpixel",
+            sa.Integer(),
+            nullable=False,
+            comment="Number within the image and segmentation",
+        ),
+        sa.Column(
+            "class_id",
+            sa.Integer(),
+            nullable=True,
+            comment="Its dominant class, if any pixel is labelled",
+        ),
+        sa.Column(
+            "neighbours",
+            postgresql.ARRAY(sa.Integer()),
+            nullable=False,
+            comment="The superpixels that it touches",
+        ),
+        sa.Column(
+            "words",
+            pgvector.sqlalchemy.sparsevec.SPARSEVEC(dim=400),
+            nullable=False,
+            comment="Counts of dense SIFT words",
+        ),
+        sa.Column(
+            "x",
+            sa.Integer(),
+            nullable=False,
+            comment="Left edge of the bounding box, in pixels of the upright image",
+        ),
+        sa.Column("y", sa.Integer(), nullable=False, comment="Top edge of the bounding box"),
+        sa.Column("width", sa.Integer(), nullable=False, comment="Width of the bounding box"),
+        sa.Column("height", sa.Integer(), nullable=False, comment="Height of the bounding box"),
+        sa.ForeignKeyConstraint(
+            ["build_id", "image_id"],
+            ["build_images.build_id", "build_images.image_id"],
+            ondelete="CASCADE",
+        ),
+        sa.PrimaryKeyConstraint("build_id", "image_id", "segmentation", "superpixel"),
+        comment="QuickShift superpixels of training images, for HSN",
+        postgresql_partition_by="LIST (build_id)",
+    )
+    op.create_table(
         "pair_histograms",
         sa.Column("build_id", sa.Integer(), nullable=False, comment="builds.id"),
         sa.Column("image_id", sa.Integer(), nullable=False, comment="images.id"),
@@ -546,6 +619,7 @@ def downgrade() -> None:
     op.execute("DROP FUNCTION similar_images, forget_derived_rows CASCADE")
     op.drop_table("superpixels")
     op.drop_table("pair_histograms")
+    op.drop_table("hsn_superpixels")
     op.drop_table("global_descriptors")
     op.drop_table("exemplars")
     op.drop_table("class_moments")
@@ -555,6 +629,7 @@ def downgrade() -> None:
     op.drop_table("masks")
     op.drop_table("mask_files")
     op.drop_table("image_classes")
+    op.drop_table("hsn_classifiers")
     op.drop_table("feature_radii")
     op.drop_table("class_aliases")
     op.drop_table("build_images")

@@ -7,6 +7,7 @@ BEGIN
     ELSIF TG_TABLE_NAME = 'images' THEN
         DELETE FROM build_images WHERE image_id = NEW.id;
     ELSE
+        DELETE FROM hsn_classifiers WHERE build_id = OLD.build_id;
         DELETE FROM superpixel_features WHERE build_id = OLD.build_id AND image_id = OLD.image_id;
     END IF;
     RETURN NULL;

@@ -16,7 +16,7 @@ _TILE = 224
 _CAPTION = 40
 _GAP = 8
 _COLUMNS = 5
-Box = tuple[int, int, int, int]
+Box = tuple[int, ...]  # x, y, width, height
 
 
 def region_picture(image: np.ndarray, box: Box, side: int = _TILE) -> Image.Image:

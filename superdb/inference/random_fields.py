@@ -11,7 +11,7 @@ def data_cost(log_ratios: np.ndarray, sizes: np.ndarray, gamma: float = GAMMA) -
 
 
 def neighbour_probabilities(pairs: np.ndarray) -> np.ndarray:
-    """P(column | row), from symmetric counts of adjacent pairs. Each pair counts from both sides."""
+    """P(column | row), from symmetric counts of adjacent pairs. Each counts from both sides."""
     sides = pairs + np.diag(pairs.diagonal())
     return sides / np.maximum(sides.sum(axis=1, keepdims=True), 1)
 
@@ -25,7 +25,7 @@ def cooccurrence_cost(probabilities: np.ndarray) -> np.ndarray:
 
 
 def contrast_cost(pair_log_ratios: np.ndarray) -> np.ndarray:
-    """Equation 4.15 as a bounded cost: cheap where the edge looks like a border of the two classes."""
+    """Equation 4.15 as a bounded cost: cheap where an edge looks like the classes' border."""
     return sigmoid(-pair_log_ratios) * ~np.eye(pair_log_ratios.shape[-1], dtype=bool)
 
 

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
+_FULL_TRUST_AREA = 0.003  # of an image: about two patches
+
 
 def kernel(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """exp(cos − 1) between unit vectors."""
-    values = left @ right.T
-    values -= 1
+    """exp(2(cos − 1)) between unit vectors."""
+    values = (2 * left) @ right.T
+    values -= 2
     return np.exp(values, out=values)
 
 
@@ -18,7 +20,7 @@ def ridges(areas: np.ndarray, priors: np.ndarray, ridge: float, balance: float) 
 
     Areas are shares of an image, and priors the share of all labelled area that its class has.
     """
-    return ridge * (10 * priors) ** balance / np.clip(100 * areas, 1e-3, 1) + 1e-3
+    return ridge * (10 * priors) ** balance / np.clip(areas / _FULL_TRUST_AREA, 1e-3, 1) + 1e-3
 
 
 @dataclass(frozen=True)

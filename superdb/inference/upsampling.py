@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 SCALE = 9  # guide pixels along a patch's side
 _SPREAD = 0.7  # patches
-_COLOUR_TOLERANCE = 20.0  # in OpenCV's 8-bit CIELAB
+_COLOUR_TOLERANCE = 15.0  # in OpenCV's 8-bit CIELAB
 _CLASSES_AT_ONCE = 8
 
 

@@ -1,21 +1,32 @@
 """Finds stored regions whose label the rest of the collection contradicts."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from superdb.explanations import Suspect
 from superdb.methods.base import NoEvidenceError
-from superdb.methods.exemplar import find_neighbours
+from superdb.methods.exemplar import DEFAULTS, find_neighbours
 from superdb.store import builds, classes, exemplars, images
 from superdb.store.builds import Build
 from superdb.store.database import Database
 from superdb.vision.vectors import normalise
 from superdb.workers import Workers
 
-_SETTINGS = {"ridge": 0.2, "alpha": 0.5}
 _HALF_TRUST_AREA = 0.004  # about three patches: smaller regions mostly show their surroundings
 _MAX_REGIONS = 60  # of an image, largest first
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A stored region whose label the rest of the collection contradicts."""
+
+    image: str
+    label: str
+    suggested: str
+    score: float  # from 0 to 1
+    area: float  # share of the image
+    box: tuple[int, ...]
 
 
 def audit(database: Database, workers: Workers, limit: int) -> list[Suspect]:
@@ -46,7 +57,9 @@ def _audit_image(database: Database, build: Build, image_id: int) -> list[Suspec
     except NoEvidenceError:
         return []
     candidates = np.union1d(neighbours.found.classes, own.classes)
-    scores = np.clip(shares @ neighbours.scores(own.embeddings, candidates, _SETTINGS), 0, 1)
+    scores = np.clip(
+        shares @ neighbours.scores(own.embeddings, candidates, DEFAULTS["exemplar"]), 0, 1
+    )
     suspects = []
     for rows, area, region_scores in zip(members, areas.tolist(), scores):
         label, best = own.classes[rows][0], candidates[region_scores.argmax()]

@@ -67,7 +67,7 @@ class Searcher(Protocol):
     GRID: Mapping[str, Sequence[float]]  # the values that `tune` tries
 
     def gather(
-        self, database: Database, build: Build, query: Query, method: str, settings: Settings
+        self, database: Database, build: Build, query: Query, settings: Settings
     ) -> Evidence: ...
 
 
@@ -165,7 +165,7 @@ class Method:
         return self._defaults | tuned | self.overrides
 
     def gather(self, database: Database, build: Build, query: Query) -> Evidence:
-        return self._searcher.gather(database, build, query, self.name, self.settings(build))
+        return self._searcher.gather(database, build, query, self.settings(build))
 
 
 def _check_setting(name: str, value: Any, default: Any) -> None:

@@ -93,8 +93,8 @@ def _download(make: EncoderMake) -> Path:
         paths = [hf_hub_download(make.source, name, revision=make.revision) for name in FILES]
     except Exception as error:  # the hub's client raises its own, its transport's and the OS's
         raise SuperdbError(
-            f"Can't download the encoder ({type(error).__name__}). Connect to the network, or fetch "
-            f"{' and '.join(FILES)} from https://huggingface.co/{make.source}/tree/{make.revision} "
+            f"Can't download the encoder ({type(error).__name__}). Connect to the network, or "
+            f"get {' and '.join(FILES)} from https://huggingface.co/{make.source}/tree/{make.revision} "
             "and set SUPERDB_ENCODER_DIR to their folder. The thesis's method needs no encoder: "
             "ingest with `--build slico100` and parse with `--method crf`."
         ) from error

@@ -15,15 +15,15 @@ from superdb.store.database import Database
 from superdb.store.exemplars import StoredExemplars
 from superdb.vision.exemplars import query_centres
 from superdb.vision.patches import tiles
-from superdb.vision.resizing import resize, resize_labels, shape_with_area
+from superdb.vision.resizing import move_point, resize, resize_labels, shape_with_area
 from superdb.workers import side_by_side
 
-DEFAULTS: dict[str, Settings] = {"exemplar": {"ridge": 0.2, "alpha": 0.5, "detail": 0}}
-GRID = {"ridge": (0.07, 0.2, 0.6), "alpha": (0.0, 0.25, 0.5, 0.75)}
-QUERIES = 50  # for each tile
-NEIGHBOURS = 30  # of each query
+DEFAULTS: dict[str, Settings] = {"exemplar": {"ridge": 0.5, "alpha": 0.5, "detail": 0}}
+GRID = {"ridge": (0.15, 0.5, 1.5), "alpha": (0.0, 0.25, 0.5, 0.75)}
+QUERIES = 100  # for each tile
+NEIGHBOURS = 20  # of each query
 _MAX_CONNECTIONS = 4
-_LEAST_SCORE = 0.1  # a class that stays under this at every patch isn't upsampled
+_LEAST_SCORE = 0.35  # of the highest: a class that stays under it at every patch is absent
 _LABEL_PIXELS_A_PATCH = 48**2  # borders are drawn no finer than this, however large the photo
 _MAX_LABEL_PIXELS = 6_000_000
 
@@ -81,7 +81,7 @@ class Matches:
         for tile, neighbours in zip(tiles(rows, columns), self.neighbours):
             flat = neighbours.scores(self.tokens[tile].reshape(-1, width), classes, settings)
             scores[tile] = flat.reshape(scores[tile].shape)
-        present = scores.max(axis=(0, 1)) >= min(_LEAST_SCORE, scores.max())
+        present = scores.max(axis=(0, 1)) >= min(_LEAST_SCORE * scores.max(), scores.max())
         planes = upsampling.upsample(scores[..., present], self.weights)
         area = min(rows * columns * _LABEL_PIXELS_A_PATCH, _MAX_LABEL_PIXELS)
         shape = self.shape if np.prod(self.shape) <= area else shape_with_area(self.shape, area)
@@ -89,11 +89,10 @@ class Matches:
         return Labelling(resize_labels(labels, self.shape), confidence(lead))
 
     def explain(self, settings: Settings, x: int, y: int) -> Reasons:
-        """Each step is linear in the labels, so a class's score is the sum of its regions' weights."""
+        """Each step is linear in the labels, so a class's score sums its regions' weights."""
         rows, columns = self.tokens.shape[:2]
-        guide_y = int((y + 0.5) * rows * upsampling.SCALE / self.shape[0])
-        guide_x = int((x + 0.5) * columns * upsampling.SCALE / self.shape[1])
-        shares = upsampling.patch_shares(self.weights, guide_y, guide_x)
+        guide = rows * upsampling.SCALE, columns * upsampling.SCALE
+        shares = upsampling.patch_shares(self.weights, *move_point(x, y, self.shape, guide))
         terms: dict[tuple, float] = {}
         for tile, neighbours in zip(tiles(rows, columns), self.neighbours):
             if (near := shares[tile] > 0).any():
@@ -117,12 +116,10 @@ class Matches:
 
 def confidence(lead: np.ndarray) -> np.ndarray:
     """How often a label with this lead over the next was right on validation images."""
-    return 1 / (1 + np.exp(0.2 - 4.5 * lead))
+    return 1 / (1 + np.exp(0.5 - 6 * lead))
 
 
-def gather(
-    database: Database, build: Build, query: Query, method: str, settings: Settings
-) -> Matches:
+def gather(database: Database, build: Build, query: Query, settings: Settings) -> Matches:
     tokens = tokens_of(query.image, build, query.threads, settings["detail"])
     rows, columns, width = tokens.shape
 

@@ -27,7 +27,7 @@ _MAX_AUTOMATIC_DETAIL = 4
 def fit(
     database: Database, name: str, options: Settings, training: Sequence[int], workers: Workers
 ) -> tuple[Settings, dict[str, np.ndarray]]:
-    """Chooses the encoder and the detail. `options["detail"]` is the user's, and 0 leaves it open."""
+    """Chooses the encoder and the detail. The user's `detail` of 0 leaves it open."""
     options = checked_options(encoders.DEFAULT_ENCODER, 0) | options
     encoders.prepare(encoders.EncoderMake(**options["encoder"]))
     detail = options["detail"]

@@ -14,10 +14,13 @@ MAX_CELLS = 1024
 _MAX_WINDOWS = 64
 
 
-def fit_radius(values: np.ndarray, image_numbers: np.ndarray) -> float:
-    """t_k of section 3.3.2: the median distance to the T-th neighbour, in other images if any."""
+def fit_radius(values: np.ndarray, image_numbers: np.ndarray, sampled: float) -> float:
+    """t_k of section 3.3.2: the median distance to the T-th neighbour, in other images if any.
+
+    `values` are the share `sampled` of their images' superpixels.
+    """
     queries = np.random.default_rng(0).permutation(len(values))[:_QUERIES]
-    rank = min(_RANK, len(values)) - 1
+    rank = min(max(round(_RANK * sampled), 2), len(values)) - 1
     neighbours = []
     for block in np.array_split(queries, 1 + len(queries) // 100):
         distances = squared_distances(values[block], values)

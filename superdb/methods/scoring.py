@@ -24,7 +24,7 @@ def choose_images(
             raise SuperdbError("Give --split or --images, not both.")
         chosen = images.resolve(connection, names)
         return chosen, f"{len(chosen)} listed images, each left out of its own evidence"
-    candidates = [split] if split else [TEST, "val", images.TRAIN]
+    candidates = [split.lower()] if split else [TEST, "val", images.TRAIN]
     for name in candidates:
         if chosen := images.labelled(connection, name):
             protocol = f"{len(chosen)} {name} images"

@@ -5,6 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from superdb.errors import SuperdbError
 from superdb.inference import likelihoods, random_fields
 from superdb.methods import neighbourhoods
 from superdb.methods.base import Labelling, NoEvidenceError, Query, Reasons, Settings, Support
@@ -13,15 +14,15 @@ from superdb.store import builds, superpixel_search
 from superdb.store.builds import Build
 from superdb.store.database import Database
 from superdb.vision.features import FEATURE_SIZES, pair_distances
-from superdb.vision.resizing import resize_labels
+from superdb.vision.resizing import move_point, resize_labels
 from superdb.workers import side_by_side
 
 RETRIEVAL_SET_SIZE = 200
 _LOCAL: Settings = {"alpha": 0.0, "weights": [1.0] * len(FEATURE_SIZES)}
 DEFAULTS = {
     "local": _LOCAL,
-    "mrf": _LOCAL | {"smoothing": 0.1},
-    "crf": _LOCAL | {"smoothing": 0.2},
+    "mrf": _LOCAL | {"smoothing": 0.1, "pairwise": "cooccurrence"},
+    "crf": _LOCAL | {"smoothing": 0.2, "pairwise": "contrast"},
 }
 GRID = {"smoothing": (0.05, 0.1, 0.15, 0.2, 0.3), "alpha": (0.0, 1.0, 2.0, 3.0, 4.0)}
 _MAX_CONNECTIONS = 4
@@ -32,7 +33,6 @@ _SUPPORTS = 100
 class Votes:
     database: Database
     build: Build
-    method: str
     shape: tuple[int, ...]
     described: Description
     retrieved: list[int]
@@ -59,13 +59,16 @@ class Votes:
         return weighted + (settings["alpha"] - 1e-6) * self.rarity
 
     @cached_property
-    def smooth_cost(self) -> np.ndarray:
-        """(edges, classes, classes), before λ."""
+    def cooccurrence_cost(self) -> np.ndarray:
+        """The MRF's (edges, classes, classes), before λ."""
+        probabilities = random_fields.neighbour_probabilities(self.pair_totals)[:-1, :-1]
+        cost = random_fields.cooccurrence_cost(probabilities)
+        return np.broadcast_to(cost, (len(self.described.edges), *cost.shape))
+
+    @cached_property
+    def contrast_cost(self) -> np.ndarray:
+        """The CRF's (edges, classes, classes), before λ."""
         edges, count = self.described.edges, len(self.classes)
-        if self.method == "mrf":
-            probabilities = random_fields.neighbour_probabilities(self.pair_totals)[:-1, :-1]
-            cost = random_fields.cooccurrence_cost(probabilities)
-            return np.broadcast_to(cost, (len(edges), count, count))
         window_edges = builds.arrays(self.database, self.build)["window_edges"]
         votes = np.zeros((count, count, neighbourhoods.window_count(window_edges)), np.float32)
         with self.database.connection() as connection:
@@ -81,13 +84,15 @@ class Votes:
 
     def decide(self, settings: Settings) -> Labelling:
         segments, ratios = self.described.segments, self.log_ratios(settings)
-        if self.method == "local":
+        if not settings.get("smoothing"):
             chosen = ratios.argmax(axis=1)
         else:
             from superdb.inference.swap import alpha_beta_swap
 
             data = random_fields.data_cost(ratios, np.bincount(segments.ravel()))
-            smooth = np.float32(settings["smoothing"]) * self.smooth_cost
+            is_crf = settings["pairwise"] == "contrast"
+            cost = self.contrast_cost if is_crf else self.cooccurrence_cost
+            smooth = np.float32(settings["smoothing"]) * cost
             chosen = alpha_beta_swap(data, self.described.edges, smooth)
         odds = np.exp(2 * likelihoods.GAMMA * (ratios - ratios.max(axis=1, keepdims=True)))
         confidence = odds[np.arange(len(chosen)), chosen] / odds.sum(axis=1)
@@ -96,11 +101,7 @@ class Votes:
 
     def explain(self, settings: Settings, x: int, y: int) -> Reasons:
         segments, ids = self.described.segments, self.classes.tolist()
-        row, column = (
-            int((at + 0.5) * small / large)
-            for at, small, large in zip((y, x), segments.shape, self.shape)
-        )
-        superpixel = segments[row, column]
+        superpixel = segments[move_point(x, y, self.shape, segments.shape)]
         features = [values[superpixel] for values in self.described.features]
         radii = builds.arrays(self.database, self.build)["radii"]
         with self.database.connection() as connection:
@@ -118,9 +119,9 @@ class Votes:
         )
 
 
-def gather(
-    database: Database, build: Build, query: Query, method: str, settings: Settings
-) -> Votes:
+def gather(database: Database, build: Build, query: Query, settings: Settings) -> Votes:
+    if settings.get("pairwise") not in (None, "cooccurrence", "contrast"):
+        raise SuperdbError("The setting pairwise is cooccurrence (the MRF) or contrast (the CRF).")
     fitted = builds.arrays(database, build)
     described = describe(query.image, build.name, fitted, query.threads)
     descriptors = with_sketches(described.descriptors, fitted)
@@ -138,7 +139,7 @@ def gather(
     votes[superpixel, feature, np.searchsorted(classes, class_id)] = count
     totals = superpixel_search.training_totals(database, build, class_ids, query.excluded)
     shape = query.image.shape
-    return Votes(database, build, method, shape, described, retrieved, classes, votes, *totals)
+    return Votes(database, build, shape, described, retrieved, classes, votes, *totals)
 
 
 def count_neighbours(

@@ -23,7 +23,7 @@ from superdb.vision.descriptors import PYRAMID_WORDS
 from superdb.vision.features import WORDS, pair_distances
 from superdb.vision.regions import scale_boxes
 from superdb.vision.resizing import resize_labels
-from superdb.vision.texture import dense_sift, filter_responses
+from superdb.vision.texture import dense_sift, filter_responses, sample_pixels
 from superdb.vision.vectors import k_means, nearest
 from superdb.workers import Workers
 
@@ -45,12 +45,12 @@ def fit(
         "pyramid_words": k_means(sift, PYRAMID_WORDS),
     }
     task = partial(_describe_sample, database, name, dict(fitted))
-    wholes, features, distances = zip(*workers.map(task, sample, f"{name}: radii"))
+    wholes, features, distances, sizes = zip(*workers.map(task, sample, f"{name}: radii"))
     image_numbers = np.repeat(np.arange(len(sample)), [len(each[0]) for each in features])
     radii = []
     for feature, parts in enumerate(zip(*features)):
         values = np.vstack(parts)
-        radii.append(neighbourhoods.fit_radius(values, image_numbers))
+        radii.append(neighbourhoods.fit_radius(values, image_numbers, len(values) / sum(sizes)))
         fitted[f"cells_{feature}"] = neighbourhoods.fit_cells(values)
     fitted["radii"] = np.array(radii, np.float32)
     fitted["window_edges"] = neighbourhoods.fit_windows(np.vstack(distances))
@@ -62,20 +62,19 @@ def fit(
 def _draw_pixels(database: Database, count: int, image_id: int) -> list[np.ndarray]:
     with database.connection() as connection:
         image = working_image(images.load(connection, image_id).pixels)
-    dense = [d.reshape(-1, d.shape[2]) for d in (filter_responses(image), dense_sift(image))]
-    chosen = np.random.default_rng(0).permutation(len(dense[0]))[:count]
-    return [values[chosen] for values in dense]
+    return [sample_pixels(dense, count) for dense in (filter_responses(image), dense_sift(image))]
 
 
 def _describe_sample(
     database: Database, name: str, dictionaries: dict[str, np.ndarray], image_id: int
-) -> tuple[dict[str, np.ndarray], list[np.ndarray], np.ndarray]:
+) -> tuple[dict[str, np.ndarray], list[np.ndarray], np.ndarray, int]:
     with database.connection() as connection:
         described = describe(images.load(connection, image_id).pixels, name, dictionaries)
     random = np.random.default_rng(described.edges.ravel())
     chosen = random.permutation(len(described.features[0]))[:_SAMPLE_SUPERPIXELS]
     distances = pair_distances(described.features, described.edges)
-    return described.descriptors, [values[chosen] for values in described.features], distances
+    features = [values[chosen] for values in described.features]
+    return described.descriptors, features, distances, len(described.features[0])
 
 
 def _principal_axes(descriptors: np.ndarray) -> np.ndarray:

@@ -8,8 +8,7 @@ from superdb.vision import descriptors, superpixels
 from superdb.vision.features import local_features
 from superdb.vision.regions import touching
 from superdb.vision.resizing import resize, resize_labels, shape_with_area
-from superdb.vision.texture import dense_sift, filter_responses
-from superdb.vision.vectors import nearest
+from superdb.vision.texture import dense_sift, filter_responses, word_map
 from superdb.workers import side_by_side
 
 # The thesis's filters and dilations are sized for 256×256, so every image is brought to that area.
@@ -34,8 +33,7 @@ def describe(
     image = working_image(image)
 
     def words(dense: np.ndarray, dictionary: str) -> np.ndarray:
-        found = nearest(dense.reshape(-1, dense.shape[2]), dictionaries[dictionary])
-        return found.astype(np.uint8).reshape(dense.shape[:2])
+        return word_map(dense, dictionaries[dictionary])
 
     def segment() -> np.ndarray:
         if build_name == "graph":

@@ -49,7 +49,7 @@ def write_backup(database: Database, path: Path, overwrite: bool) -> None:
                 query = f"COPY (SELECT {', '.join(columns)} FROM {table}) TO STDOUT (FORMAT binary)"
                 with (
                     archive.open(table, "w", force_zip64=True) as member,
-                    io.BufferedWriter(member, _BLOCK) as buffered,  # type: ignore[type-var]
+                    io.BufferedWriter(member, _BLOCK) as buffered,
                     connection.cursor().copy(query) as rows,
                 ):
                     buffered.writelines(rows)
@@ -57,7 +57,7 @@ def write_backup(database: Database, path: Path, overwrite: bool) -> None:
 
 
 def restore_backup(database: Database, path: Path, replace: bool) -> None:
-    """In one transaction: the tables as the backup's release had them, its rows, then migrations."""
+    """In one transaction: the tables of the backup's release, its rows, then migrations."""
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = json.loads(archive.read(_MANIFEST))

@@ -23,7 +23,11 @@ _SUPERPIXEL_TABLES = (
     "pair_histograms",
     "class_moments",
 )
-_TABLES = {"exemplars": ("exemplars",), "superpixels": _SUPERPIXEL_TABLES}
+_TABLES = {
+    "exemplars": ("exemplars",),
+    "superpixels": _SUPERPIXEL_TABLES,
+    "hsn": ("hsn_superpixels",),
+}
 MAX_SUPERPIXELS = 2000
 _READER_LOCK = 0x5DB2
 
@@ -97,8 +101,6 @@ def create(
     fitted_images: int,
 ) -> Build:
     """An empty build: active at once if it is the first of its name, else waiting for `swap_in`."""
-    packed = io.BytesIO()
-    np.savez(packed, allow_pickle=False, **arrays)
     replaced = find(connection, name)
     connection.execute(
         """INSERT INTO builds (name, active, fitted_images, parameters, tuned, arrays)
@@ -109,7 +111,7 @@ def create(
             fitted_images,
             Jsonb(parameters | {"stamp": uuid.uuid4().hex}),
             Jsonb({}),
-            packed.getvalue(),
+            pack_arrays(arrays),
         ],
     )
     (build,) = _select(connection, "name = %s AND active = %s", name, replaced is None)
@@ -156,11 +158,20 @@ def mark_fitted(connection: Connection, build: Build, images: int) -> None:
     connection.execute("UPDATE builds SET fitted_images = %s WHERE id = %s", [images, build.id])
 
 
+def pack_arrays(arrays: Mapping[str, Any]) -> bytes:
+    np.savez(packed := io.BytesIO(), allow_pickle=False, **arrays)
+    return packed.getvalue()
+
+
+def unpack_arrays(packed: bytes) -> dict[str, np.ndarray]:
+    return dict(np.load(io.BytesIO(packed), allow_pickle=False))
+
+
 @lru_cache(maxsize=4)
 def arrays(database: Database, build: Build) -> dict[str, np.ndarray]:
     with database.connection() as connection:
         row = connection.execute("SELECT arrays FROM builds WHERE id = %s", [build.id], binary=True)
-        return dict(np.load(io.BytesIO(row.fetchall()[0][0]), allow_pickle=False))
+        return unpack_arrays(row.fetchall()[0][0])
 
 
 def missing_images(connection: Connection, build: Build) -> list[int]:

@@ -69,6 +69,14 @@ def register(
     return ids
 
 
+def drop_if_unused(connection: Connection, name: str) -> None:
+    connection.execute(
+        """DELETE FROM classes
+           WHERE name = %s AND NOT EXISTS (SELECT FROM image_classes WHERE class_id = id)""",
+        [name],
+    )
+
+
 def find(connection: Connection, name: str) -> int:
     ids = {name: class_id for class_id, name in names(connection).items()}
     if name not in ids:
@@ -107,11 +115,12 @@ _MERGE = (
     "UPDATE parse_segments SET class_id = %(target)s WHERE class_id = %(source)s",
     """WITH old AS (
            DELETE FROM parse_contacts WHERE %(source)s IN (class_id, neighbour_id)
-           RETURNING parse_id, length,
-                     array_replace(ARRAY[class_id, neighbour_id], %(source)s::int, %(target)s::int) ids)
+           RETURNING parse_id, length, array_replace(
+               ARRAY[class_id, neighbour_id], %(source)s::int, %(target)s::int) AS ids)
        INSERT INTO parse_contacts AS c (parse_id, class_id, neighbour_id, length)
        SELECT parse_id, ids[1], ids[2], length FROM old WHERE ids[1] <> ids[2]
-       ON CONFLICT (parse_id, class_id, neighbour_id) DO UPDATE SET length = c.length + excluded.length""",
+       ON CONFLICT (parse_id, class_id, neighbour_id)
+       DO UPDATE SET length = c.length + excluded.length""",
     "DELETE FROM classes WHERE id = %(source)s",
 )
 
@@ -120,6 +129,7 @@ def _remember_name(connection: Connection, name: str, class_id: int, former_id: 
     connection.execute(
         """INSERT INTO class_aliases AS a (name, class_id, former_id) VALUES (%s, %s, %s)
            ON CONFLICT (name) DO UPDATE
-           SET class_id = excluded.class_id, former_id = coalesce(excluded.former_id, a.former_id)""",
+           SET class_id = excluded.class_id,
+               former_id = coalesce(excluded.former_id, a.former_id)""",
         [name, class_id, former_id],
     )

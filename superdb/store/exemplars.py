@@ -16,6 +16,8 @@ _COLUMNS = (
     "image_id, exemplar, region, class_id, x, y, width, height, area, halfvec_send(embedding)"
 )
 
+_BEAM = 24  # candidates that the index keeps while it searches
+
 NEAREST = """
     SELECT {columns} FROM {table} WHERE ctid = ANY(ARRAY(
         SELECT DISTINCT neighbour.ctid
@@ -86,7 +88,7 @@ def nearest(
     """Rows for `StoredExemplars`: each query's `count` nearest, each exemplar once."""
     values = {"queries": list(map(HalfVector, queries)), "excluded": integers(excluded)}
     with database.transaction() as connection:
-        connection.execute(f"SET LOCAL hnsw.ef_search = {count}; SET LOCAL enable_sort = off")
+        connection.execute(f"SET LOCAL hnsw.ef_search = {_BEAM}; SET LOCAL enable_sort = off")
         return connection.execute(nearest_statement(build, count), values, binary=True).fetchall()
 
 

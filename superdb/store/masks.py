@@ -89,8 +89,8 @@ def file_has_changed(
     if earlier.get(path) == reading:
         return False
     connection.execute(
-        """INSERT INTO mask_files (image_id, path, regions_sha256, class_ids) VALUES (%s, %s, %s, %s)
-           ON CONFLICT (image_id, path) DO UPDATE
+        """INSERT INTO mask_files (image_id, path, regions_sha256, class_ids)
+           VALUES (%s, %s, %s, %s) ON CONFLICT (image_id, path) DO UPDATE
            SET regions_sha256 = excluded.regions_sha256, class_ids = excluded.class_ids""",
         [image_id, path, *reading],
     )

@@ -152,7 +152,7 @@ class Server:
         if os.geteuid() == 0 and not _has_user_namespaces():
             os.chown(new, _NOBODY, _NOBODY)
         options = "-U superdb -E UTF8 --locale=C --auth-local=trust --auth-host=scram-sha-256"
-        command = [*_unprivileged(new), initdb, "-D", new, *options.split()]
+        command = [*_unprivileged(new), str(initdb), "-D", str(new), *options.split()]
         done = subprocess.run(command, capture_output=True, text=True, cwd="/")
         if done.returncode:
             raise SuperdbError(f"Can't create a database in {self.folder}: {done.stderr.strip()}")
@@ -184,7 +184,7 @@ class Server:
             "listen_addresses": "127.0.0.1" if port else "",
             "port": port or 5432,
         }
-        command = [*_unprivileged(self._data), postgres, "-D", self._data]
+        command = [*_unprivileged(self._data), str(postgres), "-D", str(self._data)]
         with self._lock_file("server") as lock, self._log.open("w") as log:
             fcntl.flock(lock, fcntl.LOCK_EX)
             process = subprocess.Popen(

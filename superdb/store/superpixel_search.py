@@ -120,7 +120,7 @@ def classes_in(connection: Connection, build: Build, images: Sequence[int]) -> l
     return [row[0] for row in rows]
 
 
-# n(c, D) of equation 3.17 and the pair counts of 4.13 and 4.19; a superpixel count has no neighbour.
+# n(c, D) of equation 3.17 and the pair counts of 4.13 and 4.19. The former have neighbour -1.
 _TOTALS = """
     SELECT class_id, -1, sum(superpixels) FROM {moments} WHERE {images} GROUP BY 1
     UNION ALL

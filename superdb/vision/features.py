@@ -116,15 +116,16 @@ def local_features(
         made["thumbnail_masked"][index] = shrink(crop * shape[..., None]).ravel()
         grey_boxes[index] = shrink(greys[rows, columns], _GIST_SIDE)
 
-    shares = counts / np.maximum(counts.sum(axis=3, keepdims=True), 1)
+    # Square roots of shares, so that Euclidean distance between histograms is Hellinger's.
+    roots = np.sqrt(counts / np.maximum(counts.sum(axis=3, keepdims=True), 1))
     for region, suffix in enumerate(("", "_dilated")):
-        made[f"textons{suffix}"] = shares[:, region, 0]
-        made[f"sift{suffix}"] = shares[:, region, 1]
-        made[f"colour_histogram{suffix}"] = shares[:, region, 2:, :_COLOUR_BINS].reshape(
+        made[f"textons{suffix}"] = roots[:, region, 0]
+        made[f"sift{suffix}"] = roots[:, region, 1]
+        made[f"colour_histogram{suffix}"] = roots[:, region, 2:, :_COLOUR_BINS].reshape(
             len(boxes), -1
         )
     for region, side in enumerate(("left", "right", "top", "bottom"), start=2):
-        made[f"sift_{side}"] = shares[:, region, 1]
+        made[f"sift_{side}"] = roots[:, region, 1]
     made["gist"] = gist(grey_boxes)
     # Rounded as the database stores them, so that ties stay ties.
     return [values.astype(np.float16).astype(np.float32) for values in made.values()]
@@ -133,4 +134,4 @@ def local_features(
 def pair_distances(features: list[np.ndarray], pairs: np.ndarray) -> np.ndarray:
     """(pairs, 20): |f_i − f_j| of equation 4.16, as one distance for each feature."""
     distances = [np.linalg.norm(f[pairs[:, 0]] - f[pairs[:, 1]], axis=1) for f in features]
-    return np.stack(distances, axis=1)
+    return np.stack(distances, axis=1).astype(np.float16).astype(np.float32)

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def touching(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The pairs (e, 2) of different values that share a side, lower first, and those sides' count."""
+    """Pairs (e, 2) of different values that touch, lower first, and their borders' lengths."""
     base = int(values.max()) + 1
     codes = []
     for one, other in ((values[:, :-1], values[:, 1:]), (values[:-1], values[1:])):

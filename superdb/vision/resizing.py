@@ -31,3 +31,8 @@ def resize_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     if labels.shape == shape[:2]:
         return labels
     return cv2.resize(labels, (shape[1], shape[0]), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def move_point(x: int, y: int, shape: tuple[int, ...], to: tuple[int, ...]) -> tuple[int, int]:
+    """The row and column, in an array of shape `to`, under a pixel of an image of `shape`."""
+    return int((y + 0.5) * to[0] / shape[0]), int((x + 0.5) * to[1] / shape[1])

@@ -40,8 +40,8 @@ def stacking(segments: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     return np.sign(down) * (np.abs(down) > np.abs(across))
 
 
-def majority_labels(segments: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """The class that covers half or more of each superpixel, else UNLABELLED (section 3.2).
+def majority_labels(segments: np.ndarray, mask: np.ndarray, least: float = 0.5) -> np.ndarray:
+    """The class that covers `least` or more of each superpixel, else UNLABELLED (section 3.2).
 
     Scribbles cover half of nothing, so in an image less than a quarter labelled, only labelled
     pixels count.
@@ -55,4 +55,4 @@ def majority_labels(segments: np.ndarray, mask: np.ndarray) -> np.ndarray:
     cover[:, classes == UNLABELLED] = 0
     if 4 * cover.sum() < mask.size:
         sizes = np.maximum(cover.sum(axis=1), 1)
-    return np.where(2 * cover.max(axis=1) >= sizes, classes[cover.argmax(axis=1)], UNLABELLED)
+    return np.where(cover.max(axis=1) >= least * sizes, classes[cover.argmax(axis=1)], UNLABELLED)

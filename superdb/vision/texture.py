@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 from scipy import fft
 
+from superdb.vision.vectors import nearest
+
 _MARGIN = 24  # the filters are 49 pixels wide
 
 
@@ -48,6 +50,9 @@ def filter_responses(image: np.ndarray) -> np.ndarray:
         rows = fft.ifft(product[: shape[0] // 2] + product[shape[0] // 2 :], axis=0)
         rows = fft.irfft(rows[_MARGIN:][:height], shape[1]) / 2
         response[:] = rows[:, 2 * _MARGIN :: 2][:, :width]
+    # Varma and Zisserman's contrast normalisation, after Weber's law.
+    lengths = np.sqrt(np.einsum("fyx,fyx->yx", responses, responses)) + 1e-6
+    responses *= np.log1p(lengths / 2) / lengths
     return responses.transpose(1, 2, 0)
 
 
@@ -69,5 +74,17 @@ def dense_sift(image: np.ndarray, cell: int = 4, step: int = 2) -> np.ndarray:
     windows = windows[::step, ::step, :, ::cell, ::cell].transpose(0, 1, 3, 4, 2)
     descriptors = windows.reshape(*windows.shape[:2], 128)
     # The floor keeps the noise of flat areas from growing into texture.
-    lengths = np.sqrt(np.einsum("yxd,yxd->yx", descriptors, descriptors)) + 2 * cell**2
-    return descriptors / lengths[..., None]
+    lengths = np.sqrt(np.einsum("yxd,yxd->yx", descriptors, descriptors)) + 2
+    return np.sqrt(descriptors / lengths[..., None])  # RootSIFT
+
+
+def sample_pixels(dense: np.ndarray, count: int) -> np.ndarray:
+    """Up to `count` of (h, w, d) descriptors, to learn a dictionary from."""
+    flat = dense.reshape(-1, dense.shape[2])
+    return flat[np.random.default_rng(0).permutation(len(flat))[:count]]
+
+
+def word_map(dense: np.ndarray, dictionary: np.ndarray) -> np.ndarray:
+    """(h, w): the nearest word to each of (h, w, d) descriptors."""
+    words = nearest(dense.reshape(-1, dense.shape[2]), dictionary)
+    return words.astype(np.uint16).reshape(dense.shape[:2])

@@ -7,8 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, HTTPException, Query, Request
 
-from superdb.collection import Collection
-from superdb.explanations import Suspect
+from superdb.collection import Collection, Suspect
 from superdb.web.photos import Photos
 
 MAX_UPLOAD_BYTES = 100_000_000

@@ -1,0 +1,63 @@
+"""Measures what a docs page reports, and writes that page.
+
+uv run --group peer python -m benchmarks PAGE… --data DIR --work DIR
+"""
+
+import argparse
+import logging
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from benchmarks import accuracy, papers, scale, speed
+from benchmarks.bench import DATA_SETS, Bench
+from benchmarks.measuring import machine
+
+HERE = Path(__file__).parent
+
+
+def performance(bench: Bench) -> dict[str, Any]:
+    return {
+        "ingest": {name: bench.result(speed.ingest_beside_peer, name) for name in DATA_SETS},
+        "parse": {name: bench.result(speed.parse_beside_peer, name) for name in DATA_SETS},
+        "accuracy": {name: bench.result(accuracy.headline, name) for name in DATA_SETS},
+        "radius": bench.result(speed.radius_searches),
+        "rest": bench.result(speed.everything_else),
+        "audit_seconds": bench.result(accuracy.growth)["audit_seconds"],
+        "web": bench.result(speed.web),
+        "scale": bench.result(scale.tenfold),
+    }
+
+
+PAGES = {"accuracy": accuracy.measure, "papers": papers.measure, "performance": performance}
+
+
+def percent(shares: Any, digits: int = 1) -> str:
+    listed = shares if isinstance(shares, list) else [shares]
+    return " / ".join(f"{100 * share:.{digits}f}" for share in listed)
+
+
+def write_page(page: str, bench: Bench) -> None:
+    templates = Environment(
+        loader=FileSystemLoader(HERE / "pages"),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.filters |= {"percent": percent, "digits": lambda value, n=2: f"{value:.{n}f}"}
+    figures = PAGES[page](bench)
+    text = templates.get_template(f"{page}.md").render(figures, machine=machine(), sets=DATA_SETS)
+    (HERE.parent / "docs" / f"{page}.md").write_text(text)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pages", nargs="+", choices=PAGES)
+    parser.add_argument("--data", type=Path, required=True, help="holds siftflow/ and voc2007/")
+    parser.add_argument("--work", type=Path, required=True, help="for databases and results")
+    options = parser.parse_args()
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("benchmarks").setLevel(logging.INFO)
+    for name in options.pages:
+        write_page(name, Bench(options.data.resolve(), options.work.resolve()))

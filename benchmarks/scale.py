@@ -1,0 +1,170 @@
+"""Ten times SIFT Flow, made of perturbed stored vectors: for docs/performance.md."""
+
+import re
+import shutil
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import psycopg
+from pgvector import HalfVector
+
+import superdb
+from benchmarks.bench import Bench
+from benchmarks.measuring import alternate, metered
+from benchmarks.speed import test_photos
+from superdb.collection import Collection
+from superdb.methods import exemplar
+from superdb.methods.exemplar_build import tokens_of
+from superdb.store import builds, exemplars, images
+from superdb.store.database import Connection, Database
+from superdb.store.models import Base
+from superdb.vision.exemplars import query_centres
+from superdb.vision.vectors import normalise
+
+_COPIES = 10  # of the training images, besides the originals
+_OFFSET = 100_000
+# Length of the noise added to each vector, as a share of the mean distance between two.
+_NOISE = 0.35
+_PERTURBED = {
+    "exemplars": {"embedding": "l2_normalize({})"},
+    "global_descriptors": dict.fromkeys(("colour", "pyramid_sketch", "gist_sketch"), "{}"),
+}
+_COPIED = (
+    "image_classes build_images exemplars global_descriptors superpixel_features "
+    "pair_histograms class_moments"
+)
+
+
+def _multiply(connection: Connection) -> None:
+    """Copies the rows that a parse reads. Indexed vectors get noise, so no two are alike."""
+    connection.execute(
+        f"""INSERT INTO images (id, name, split, width, height, sha256, pixel_sha256, data)
+            SELECT id + n * {_OFFSET}, name || '~' || n, split, width, height, sha256,
+                   md5(pixel_sha256 || n), ''
+            FROM images, generate_series(1, {_COPIES}) n WHERE split = 'train'"""
+    )
+    connection.execute("SET session_replication_role = replica")  # spares checking the keys
+    for table in _COPIED.split():
+        columns = {c.name: f"t.{c.name}" for c in Base.metadata.tables[table].columns}
+        columns["image_id"] += f" + n * {_OFFSET}"
+        for name, wrapper in _PERTURBED.get(table, {}).items():
+            _make_noise(connection, table, name)
+            pick = "hashtext(t.ctid::text || n) & 4095"
+            columns[name] = wrapper.format(
+                f"t.{name} + (SELECT v FROM noise_{name} WHERE id = {pick})"
+            )
+        connection.execute(
+            f"""INSERT INTO {table} ({", ".join(columns)}) SELECT {", ".join(columns.values())}
+                FROM generate_series(1, {_COPIES}) n, LATERAL (
+                    SELECT ctid, * FROM {table} WHERE n > 0 AND image_id < {_OFFSET}
+                    AND image_id IN (SELECT id FROM images WHERE split = 'train') OFFSET 0) t"""
+        )
+    connection.execute("RESET session_replication_role")
+
+
+def _make_noise(connection: Connection, table: str, column: str) -> None:
+    """Differences between stored vectors, so that the noise has the data's own directions."""
+    rows = connection.execute(f"SELECT {column} FROM {table} ORDER BY random() LIMIT 8000")
+    stored = np.array([row[0].to_numpy() for row in rows], np.float32)
+    first, second = np.random.default_rng(0).integers(len(stored), size=(2, 4096))
+    connection.execute(f"CREATE TEMP TABLE noise_{column} (id int PRIMARY KEY, v halfvec)")
+    connection.cursor().executemany(
+        f"INSERT INTO noise_{column} VALUES (%s, %s)",
+        enumerate(map(HalfVector, _NOISE * (stored[first] - stored[second]))),
+    )
+
+
+def _recall(collection: Collection, photos: list[np.ndarray]) -> float:
+    """The share of a photo's exact neighbours that its search returns."""
+    database = Database(collection.url)
+    with builds.reading(database, "exemplars") as build, database.transaction() as connection:
+        tokens = [tokens_of(photo, build, 2) for photo in photos]
+        queries = [query_centres(each.reshape(-1, 384), exemplar.QUERIES) for each in tokens]
+        found = [
+            {r[:2] for r in exemplars.nearest(database, build, q, exemplar.NEIGHBOURS, ())}
+            for q in queries
+        ]
+        flat = normalise(np.vstack(queries))
+        best, keys = np.empty((len(flat), 0), np.float32), np.empty((len(flat), 0), int)
+        scan = connection.cursor("scan", binary=True)
+        scan.execute(
+            "SELECT image_id::bigint * 10000 + exemplar, halfvec_send(embedding) FROM exemplars"
+        )
+        while rows := scan.fetchmany(20_000):
+            block = np.frombuffer(b"".join(row[1] for row in rows), ">f2").reshape(len(rows), -1)
+            best = np.hstack([best, flat @ block[:, 2:].astype(np.float32).T])
+            keys = np.hstack([keys, np.tile([row[0] for row in rows], (len(flat), 1))])
+            top = np.argpartition(-best, exemplar.NEIGHBOURS, axis=1)[:, : exemplar.NEIGHBOURS]
+            best, keys = np.take_along_axis(best, top, 1), np.take_along_axis(keys, top, 1)
+    exact = [
+        {divmod(key, 10000) for key in each.ravel().tolist()}
+        for each in np.split(keys, len(photos))
+    ]
+    return sum(len(a & b) for a, b in zip(exact, found)) / sum(map(len, exact))
+
+
+def _indexes_used(collection: Collection, photo: np.ndarray) -> list[str]:
+    """The scans of builds' tables in the plans of a real parse by each method."""
+    execute, scans = psycopg.Connection.execute, set()
+
+    def explaining(connection: Connection, query: str, *values: Any, **options: Any) -> Any:
+        if any(operator in query for operator in ("<->", "<#>", "sum(counts)")):
+            plan = "\n".join(row[0] for row in execute(connection, f"EXPLAIN {query}", *values))
+            scans.update(re.findall(r"(?:Seq Scan on|Index Scan (?:using|on)) \w+", plan))
+        return execute(connection, query, *values, **options)
+
+    with patch.object(psycopg.Connection, "execute", explaining):
+        collection.parse(photo)
+        collection.parse(photo, "crf")
+    return sorted(scans)
+
+
+def tenfold(bench: Bench) -> dict[str, Any]:
+    photos, folder = test_photos(bench, "siftflow"), bench.work / "tenfold"
+    with bench.open("siftflow", "exemplars", "slico100") as small:
+        small.keep_running(False)
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(bench.work / "siftflow", folder)
+    with superdb.open(folder) as large, Database(large.url).connection() as connection:
+        connection.execute("SET maintenance_work_mem = '6GB'")  # only to make the fixture soon
+        for build in builds.every(connection):
+            builds.drop_vector_indexes(connection, build)
+        _multiply(connection)
+        for build in builds.every(connection):
+            builds.finish_loading(connection, build)
+            builds.mark_fitted(connection, build, len(images.labelled(connection, "train")))
+        connection.execute("ANALYZE images, image_classes, build_images")
+        connection.execute("CHECKPOINT")
+    result = _compare(bench, folder, photos)
+    shutil.rmtree(folder)
+    return result
+
+
+def _compare(bench: Bench, folder: Path, photos: list[Path]) -> dict[str, Any]:
+    with bench.open("siftflow") as small, superdb.open(folder) as large:
+        sizes = {"small": small, "large": large}
+        pixels = [small.image(photo.stem).pixels for photo in photos[:4]]
+        with metered(large) as cost:
+            tasks = {
+                f"{method} {size}": partial(collection.parse, method=method)
+                for method in ("exemplar", "crf")
+                for size, collection in sizes.items()
+            }
+            times = alternate(tasks, photos[:20])
+            masks = {photo: small.image(photo.stem).mask for photo in photos[20:29]}
+            adding = {
+                f"add {size}": lambda p, to=collection: to.add(p, masks[p], f"added {p.stem}")
+                for size, collection in sizes.items()
+            }
+            times |= alternate(adding, list(masks))
+        small.remove(*(f"added {photo.stem}" for photo in masks))
+        result = times | {"peak_gb": cost["peak_gb"], "info": large.info()}
+        result |= {f"recall {size}": _recall(each, pixels) for size, each in sizes.items()}
+        result["indexes"] = _indexes_used(large, pixels[0])
+        large.remove(
+            *(row["name"] for row in large.sql("SELECT name FROM images WHERE id % 5 = 0"))
+        )
+        return result | {"recall after removals": _recall(large, pixels)}

@@ -1,0 +1,192 @@
+"""superdb beside its baselines, and the time of everything else: for docs/performance.md."""
+
+import json
+import subprocess
+import sys
+from collections import deque
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pgvector import HalfVector
+from PIL import Image
+
+from benchmarks.bench import Bench
+from benchmarks.measuring import alternate, metered, seconds
+from superdb.evaluation.metrics import count_confusion, headline, total
+from superdb.imagefiles import decode_image
+from superdb.methods import superparsing
+from superdb.methods.base import Query
+from superdb.methods.exemplar_build import tokens_of
+from superdb.store import builds
+from superdb.store.database import Database
+from superdb.workers import core_count, serial_blas
+
+PLAIN_RADIUS_SEARCH = """
+    SELECT query, class_id, count(*)
+    FROM unnest(%b::halfvec[]) WITH ORDINALITY AS q (value, query), {table} stored
+    WHERE image_id = ANY(%s) AND feature_id = %s AND stored.value <-> q.value <= %s
+    GROUP BY query, class_id"""
+
+
+def run(*arguments: object) -> bytes:
+    command = [sys.executable, "-m", *map(str, arguments)]
+    return subprocess.run(command, check=True, capture_output=True).stdout
+
+
+def test_photos(bench: Bench, name: str) -> list[Path]:
+    return [bench.photos[each] for each in bench.names(name, "test")]
+
+
+def ingest_beside_peer(bench: Bench, name: str) -> dict[str, Any]:
+    from benchmarks.peer import Peer
+
+    peer, training, photos = (
+        Peer(bench.work / f"peer-{name}"),
+        bench.names(name, "train"),
+        test_photos(bench, name),
+    )
+    with bench.scratch() as collection:
+        with metered(collection) as ours:
+            collection.ingest(bench.part(name, training), builds="exemplars")
+        samples = ((each.pixels, each.mask) for each in map(collection.image, training))
+        theirs = seconds(peer.ingest, samples, len(training), max(collection.classes) + 1)
+        stored = collection.info()["builds"]["exemplars"]["bytes"]
+        masks = {photo: collection.parse(photo).labels for photo in photos[:11]}
+        tasks = {
+            "parse": collection.parse,
+            "add": lambda photo: collection.add(photo, masks[photo]),
+        }
+        one = alternate(tasks, photos[:11])
+    peer_bytes = sum(file.stat().st_size for file in peer.folder.iterdir())
+    return {
+        "ours": ours | {"bytes": stored} | one,
+        "peer": {"seconds": theirs, "bytes": peer_bytes},
+    }
+
+
+def parse_beside_peer(bench: Bench, name: str) -> dict[str, Any]:
+    from benchmarks.peer import Peer
+
+    photos, index = test_photos(bench, name), bench.work / f"peer-{name}"
+    with bench.open(name, "exemplars") as collection:
+        collection.keep_running(False)
+    command = ["superdb", "parse", "--db", bench.work / name, "--out", bench.work / "out"]
+    processes = {"ours": partial(run, *command), "peer": partial(run, "benchmarks.peer", index)}
+    cold = alternate(processes, photos[:3])
+    peer = Peer(index).load()
+    with bench.open(name, "exemplars") as collection:
+        with builds.reading(Database(collection.url), "exemplars") as build:
+            pixels = {photo: decode_image(photo.read_bytes(), "") for photo in photos[:30]}
+        tasks = {
+            "ours": collection.parse,
+            "peer": peer.parse,
+            "encoder": lambda photo: tokens_of(pixels[photo], build, core_count()),
+        }
+        warm = alternate(tasks, photos[:30])
+        folders = {
+            "ours": lambda some: deque(collection.parse_many(some), 0),
+            "peer": lambda some: [peer.parse(photo) for photo in some],
+            "peer in batches": lambda some: [
+                peer.parse(*some[at : at + 4]) for at in range(0, 20, 4)
+            ],
+        }
+        folder = alternate(folders, [photos[30:50], photos[50:70]])
+        confusions = (
+            count_confusion(
+                peer.parse(photo)[0].astype(np.uint16), collection.image(photo.stem).mask
+            )
+            for photo in photos
+        )
+        accuracy = list(headline(total(confusions)).values())
+    throughput = {"ours": 20 / folder.pop("ours"), "peer": 20 / min(folder.values())}
+    return {"cold": cold, "warm": warm, "throughput": throughput, "peer_accuracy": accuracy}
+
+
+def radius_searches(bench: Bench) -> dict[str, Any]:
+    photos = test_photos(bench, "siftflow")
+    with bench.open("siftflow", "slico100") as collection:
+        parses = alternate(
+            {m: partial(collection.parse, method=m) for m in ("exemplar", "crf")}, photos[:30]
+        )
+        database = Database(collection.url)
+        with (
+            builds.reading(database, "slico100") as build,
+            database.connection() as connection,
+            serial_blas,
+        ):
+            statement = PLAIN_RADIUS_SEARCH.format(table=build.partition("superpixel_features"))
+            radii, matches = builds.arrays(database, build)["radii"].tolist(), {}
+
+            def plain(votes: superparsing.Votes) -> None:
+                matches[id(votes)] = sum(
+                    row[2]
+                    for feature, values in enumerate(votes.described.features)
+                    for row in connection.execute(
+                        statement,
+                        [list(map(HalfVector, values)), votes.retrieved, feature, radii[feature]],
+                    )
+                )
+
+            def pruned(threads: int, votes: superparsing.Votes) -> None:
+                superparsing.count_neighbours(
+                    database, build, votes.retrieved, votes.described.features, threads
+                )
+
+            queries = [Query(collection.image(photo.stem).pixels) for photo in photos[:7]]
+            found = [superparsing.gather(database, build, query, {}) for query in queries]
+            tasks = {
+                "plain": plain,
+                "one": partial(pruned, 1),
+                "all": partial(pruned, core_count()),
+            }
+            times = alternate(tasks, found)
+    recall = sum(float(votes.votes.sum()) for votes in found) / sum(matches.values())
+    return times | parses | {"recall": recall}
+
+
+def everything_else(bench: Bench) -> dict[str, float]:
+    photos, large = test_photos(bench, "siftflow"), bench.work / "24-megapixels.jpg"
+    Image.open(test_photos(bench, "voc2007")[0]).resize((6000, 4000)).save(large, quality=92)
+    backup, out = bench.work / "backup.superdb", bench.work / "out"
+    with bench.open("siftflow", "slico100") as collection:
+        command = partial(run, "superdb", "parse", "--db", bench.work / "siftflow", "--out", out)
+        quick = {
+            "`superdb --help`": lambda _: run("superdb", "--help"),
+            "`superdb info`": lambda _: run("superdb", "info", "--db", bench.work / "siftflow"),
+            "`superdb parse`, one photo": command,
+            "`superdb parse --method crf`, one photo": lambda photo: command(
+                photo, "--method", "crf"
+            ),
+            "`superdb parse`, 24 megapixels": lambda _: command(large),
+            "Python: parse, 24 megapixels": lambda _: collection.parse(large),
+            "Python: parse and save as rows": lambda photo: collection.parse(photo, save=True),
+            "Python: explain, with its sheet": lambda p: collection.contact_sheet(
+                collection.explain(p, 99, 99)
+            ),
+        }
+        views = (
+            "class_frequency image_cooccurrence label_cooccurrence label_above feature_statistics"
+        )
+        for view in (*views.split(), f"similar_images('{photos[0].stem}')"):
+            quick[f"SQL: `{view.split('(')[0]}`"] = lambda _, view=view: collection.sql(
+                f"SELECT * FROM {view}"
+            )
+        times = alternate(quick, photos[:3])
+        times["`superdb parse`, 200 photos"] = seconds(command, *photos)
+        times["Python: evaluate, 200 images"] = seconds(collection.evaluate)
+        times["Python: backup"] = seconds(collection.backup, backup, overwrite=True)
+    name = bench.names("siftflow", "train")[0]
+    with bench.scratch() as collection:
+        times["Python: restore"] = seconds(collection.restore, backup)
+        times["Python: remove an image"] = seconds(collection.remove, name)
+    backup.unlink()
+    return times
+
+
+def web(bench: Bench) -> dict[str, Any]:
+    photo = test_photos(bench, "voc2007")[0]
+    with bench.scratch() as collection:
+        collection.ingest(bench.data / "voc2007", builds="exemplars")
+        return json.loads(run("benchmarks.web", photo, "--db", collection.url))

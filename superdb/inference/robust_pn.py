@@ -1,0 +1,125 @@
+"""HSN's pixel CRF (equations 1 to 4), solved by α-expansion as in Kohli et al. (2008)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from bkgco import BKEnergy
+
+THETA = 0.6
+
+
+@dataclass(frozen=True)
+class Cliques:
+    """One segmentation. A superpixel costs γ_k if all of it has label k, rising in a straight line
+    to γ_max when `truncation` of its pixels, at most half, have other labels."""
+
+    members: np.ndarray  # (pixels,) each pixel's superpixel
+    gamma: np.ndarray  # (superpixels, labels)
+    truncation: float
+
+    @property
+    def ceiling(self) -> np.ndarray:
+        return self.gamma.max(axis=1, keepdims=True)
+
+    @property
+    def slopes(self) -> np.ndarray:
+        """(superpixels, labels): the cost of each pixel that strays from the label."""
+        return (self.ceiling - self.gamma) / (self.truncation * np.bincount(self.members))[:, None]
+
+    def uncapped_costs(self, labels: np.ndarray) -> np.ndarray:
+        """(superpixels, labels): the cost if that label is taken as the dominant one."""
+        counts = np.bincount(self.members * self.gamma.shape[1] + labels, minlength=self.gamma.size)
+        counts = counts.reshape(self.gamma.shape)
+        return self.gamma + self.slopes * (counts.sum(axis=1, keepdims=True) - counts)
+
+
+def clique_costs(log_probabilities: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Equations 3 and 4: |c|^θ · −log Pr for each label, counted from the likeliest one's."""
+    return sizes[:, None] ** THETA * (
+        log_probabilities.max(axis=1, keepdims=True) - log_probabilities
+    )
+
+
+def contrast_edges(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The 4-connected grid's edges, and Boykov and Jolly's weights exp(−β‖I_i − I_j‖²)."""
+    numbers = np.arange(image.shape[0] * image.shape[1], dtype=np.int32).reshape(image.shape[:2])
+    pairs = (numbers[:, :-1], numbers[:, 1:]), (numbers[:-1], numbers[1:])
+    edges = np.vstack([np.stack(pair, axis=2).reshape(-1, 2) for pair in pairs])
+    colours = image.reshape(-1, 3).astype(float)
+    squared = ((colours[edges[:, 0]] - colours[edges[:, 1]]) ** 2).sum(axis=1)
+    return edges, np.exp(-squared / (2 * squared.mean() + 1e-9))
+
+
+@dataclass(frozen=True)
+class PixelCrf:
+    unary: np.ndarray  # (pixels, labels)
+    edges: np.ndarray
+    weights: np.ndarray
+    segmentations: Sequence[Cliques]
+
+    def energy(self, labels: np.ndarray) -> float:
+        """Equation 1. The least likely label has no slope, so its cost is the cap."""
+        cut = labels[self.edges[:, 0]] != labels[self.edges[:, 1]]
+        cliques = sum(each.uncapped_costs(labels).min(axis=1).sum() for each in self.segmentations)
+        return float(
+            self.unary[np.arange(len(labels)), labels].sum() + self.weights @ cut + cliques
+        )
+
+    def expand(self, labels: np.ndarray, alpha: int) -> np.ndarray:
+        """The best labelling in which each pixel keeps its label (0) or takes α (1)."""
+        unaries = [
+            np.stack([self.unary[np.arange(len(labels)), labels], self.unary[:, alpha]], axis=1)
+        ]
+        first, second = labels[self.edges.T]
+        differ = np.stack([first != second, first != alpha, second != alpha, first < 0], axis=1)
+        terms = [(self.edges, differ * self.weights[:, None])]
+        for cliques in self.segmentations:
+            for gains, pixels, slopes, for_alpha in _switches(cliques, labels, alpha):
+                members = cliques.members[pixels]
+                switches = members + sum(map(len, unaries))
+                # The switch for α is on at 1, and pays for pixels at 0. The other is its mirror.
+                unaries.append(np.outer(gains, [0, 1] if for_alpha else [1, 0]))
+                costs = np.zeros((len(pixels), 4))
+                costs[:, 2 if for_alpha else 1] = slopes[members]
+                terms.append((np.stack([switches, pixels], axis=1), costs))
+        with BKEnergy(np.float64) as cut:
+            cut.add_term1(np.vstack(unaries))
+            for variables, costs in terms:
+                if len(variables):
+                    cut.add_term2(variables, costs)
+            cut.minimize()
+            return np.where(cut.get_solution()[: len(labels)], alpha, labels)
+
+    def solve(self, cycles: int = 2) -> np.ndarray:
+        labels = self.unary.argmin(axis=1)
+        for _ in range(cycles):
+            before = labels
+            for alpha in np.argsort(self.unary.sum(axis=0)):
+                labels = self.expand(labels, alpha)
+            if np.array_equal(labels, before):
+                break
+        return labels
+
+
+def _switches(
+    cliques: Cliques, labels: np.ndarray, alpha: int
+) -> list[tuple[np.ndarray, np.ndarray, np.ndarray, bool]]:
+    """After a move only α or the now dominant label can hold a clique under its cap, never both.
+
+    So each gets one extra variable: what it saves, the pixels that can spoil that, and their cost.
+    """
+    costs, slopes, ceiling = cliques.uncapped_costs(labels), cliques.slopes, cliques.ceiling[:, 0]
+    costs[:, alpha] = np.inf
+    dominant, rows = costs.argmin(axis=1), np.arange(len(costs))
+    kept = np.minimum(costs[rows, dominant] - ceiling, 0)
+    holding = np.flatnonzero((labels == dominant[cliques.members]) & (kept < 0)[cliques.members])
+    return [
+        (
+            cliques.gamma[:, alpha] - ceiling,
+            np.flatnonzero(labels != alpha),
+            slopes[:, alpha],
+            True,
+        ),
+        (kept, holding, slopes[rows, dominant], False),
+    ]

@@ -1,0 +1,46 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from data.make_reference_tokens import COLUMNS, EVERY, ROWS, reference_image
+from safetensors.numpy import load_file
+
+from superdb import SuperdbError
+from superdb.methods import encoders
+from superdb.vision.encoder import Encoder
+from superdb.vision.encoder_graph import dinov2_graph
+
+SMALL = encoders.PINNED[encoders.DEFAULT_ENCODER]
+
+
+def likeness_to_reference(encoder):
+    tokens = encoder.tokens(reference_image(), ROWS, COLUMNS).reshape(ROWS * COLUMNS, -1)
+    reference = np.load(Path(__file__).parents[1] / "data" / "reference_tokens.npy")
+    return (tokens[::EVERY] * reference).sum(axis=1)
+
+
+def test_the_float_graph_gives_the_tokens_of_transformers(tmp_path):
+    folder = encoders.weights_folder(SMALL)
+    config = json.loads((folder / "config.json").read_text())
+    graph = tmp_path / "float.onnx"
+    graph.write_bytes(dinov2_graph(load_file(folder / "model.safetensors"), config, quantise=False))
+    encoder = Encoder(graph, np.load(encoders.prepare(SMALL)[1]), 1)
+    assert likeness_to_reference(encoder).min() > 0.9995
+
+
+def test_the_8_bit_graph_stays_close_to_them():
+    assert likeness_to_reference(encoders.load_encoder(SMALL, 1)).mean() > 0.98
+
+
+def test_a_folder_with_the_same_weights_is_the_same_encoder():
+    make = encoders.identify(str(encoders.weights_folder(SMALL)))
+    assert (make.sha256, make.width) == (SMALL.sha256, 384)
+
+
+def test_other_weights_are_never_taken_for_the_builds_own(tmp_path, monkeypatch):
+    (tmp_path / "config.json").write_text('{"model_type": "dinov2", "hidden_size": 384}')
+    (tmp_path / "model.safetensors").write_bytes(b"other")
+    monkeypatch.setenv("SUPERDB_ENCODER_DIR", str(tmp_path))
+    with pytest.raises(SuperdbError, match="not the weights of facebook/dinov2-small"):
+        encoders.weights_folder(SMALL)
