@@ -24,7 +24,7 @@ def performance(bench: Bench) -> dict[str, Any]:
         "accuracy": {name: bench.result(accuracy.headline, name) for name in DATA_SETS},
         "radius": bench.result(speed.radius_searches),
         "rest": bench.result(speed.everything_else),
-        "audit_seconds": bench.result(accuracy.growth)["audit_seconds"],
+        "adding": bench.result(speed.adding),
         "web": bench.result(speed.web),
         "scale": bench.result(scale.tenfold),
     }
@@ -56,8 +56,9 @@ if __name__ == "__main__":
     parser.add_argument("pages", nargs="+", choices=PAGES)
     parser.add_argument("--data", type=Path, required=True, help="holds siftflow/ and voc2007/")
     parser.add_argument("--work", type=Path, required=True, help="for databases and results")
+    parser.add_argument("--recorded", action="store_true", help="measure nothing new")
     options = parser.parse_args()
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("benchmarks").setLevel(logging.INFO)
     for name in options.pages:
-        write_page(name, Bench(options.data.resolve(), options.work.resolve()))
+        write_page(name, Bench(options.data.resolve(), options.work.resolve(), options.recorded))

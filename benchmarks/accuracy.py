@@ -1,6 +1,5 @@
 """The measurements behind docs/accuracy.md."""
 
-import time
 from collections import Counter
 from typing import Any
 
@@ -83,14 +82,12 @@ def _audit_spoiled(collection: Collection, training: list[str]) -> dict[str, flo
             spoiled[name] = names[wrong], region
         elif regions:
             break
-    start = time.perf_counter()
-    suspects = collection.audit(200)
-    elapsed, found = time.perf_counter() - start, set()
+    suspects, found = collection.audit(200), set()
     for each in (each for each in suspects if each.image in spoiled):
         (label, region), (x, y, width, height) = spoiled[each.image], each.box
         if each.label == label and region[y : y + height, x : x + width].sum() > region.sum() / 2:
             found.add(each.image)
-    return {"found": len(found), "audit_seconds": elapsed}
+    return {"found": len(found)}
 
 
 def suggestion(bench: Bench, seed: int) -> dict[str, float]:

@@ -24,11 +24,14 @@ DATA_SETS = {"siftflow": "SIFT Flow", "voc2007": "VOC 2007"}
 class Bench:
     data: Path  # holds siftflow/ and voc2007/
     work: Path
+    recorded_only: bool = False
 
     def result(self, measure: Callable[..., Any], *arguments: Any) -> Any:
         """Measured once and kept in WORK/results, so a long run can resume."""
         path = self.work / "results" / f"{'-'.join(map(str, (measure.__name__, *arguments)))}.json"
         if not path.exists():
+            if self.recorded_only:
+                return None
             log.info("Measuring %s", path.stem)
             record = {"machine": machine(), "result": measure(self, *arguments)}
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -48,6 +51,17 @@ class Bench:
         shutil.rmtree(folder, ignore_errors=True)
         with superdb.open(folder) as collection:
             yield collection
+        shutil.rmtree(folder)
+
+    @contextmanager
+    def copy(self, name: str) -> Iterator[Path]:
+        """A throwaway copy of a data set's database folder."""
+        folder = self.work / "copy"
+        with self.open(name, "exemplars") as original:
+            original.keep_running(False)
+        shutil.rmtree(folder, ignore_errors=True)
+        shutil.copytree(self.work / name, folder)
+        yield folder
         shutil.rmtree(folder)
 
     def dataset(self, name: str) -> Dataset:

@@ -22,7 +22,9 @@ GRID = SIDE // PATCH
 class Peer:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.model = Dinov2Model.from_pretrained("facebook/dinov2-small").eval()
+        # Twice as fast where the processor has it, with all but the same tokens.
+        precision = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+        self.model = Dinov2Model.from_pretrained("facebook/dinov2-small", dtype=precision).eval()
 
     @torch.inference_mode()
     def tokens(self, images: Sequence[np.ndarray]) -> np.ndarray:
@@ -31,7 +33,7 @@ class Peer:
         pixels = (pixels - torch.tensor([0.485, 0.456, 0.406])) / torch.tensor(
             [0.229, 0.224, 0.225]
         )
-        tokens = self.model(pixels.permute(0, 3, 1, 2)).last_hidden_state[:, 1:]
+        tokens = self.model(pixels.permute(0, 3, 1, 2)).last_hidden_state[:, 1:].float()
         return functional.normalize(tokens, dim=2).flatten(0, 1).numpy()
 
     def ingest(

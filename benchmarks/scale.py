@@ -1,7 +1,6 @@
 """Ten times SIFT Flow, made of perturbed stored vectors: for docs/performance.md."""
 
 import re
-import shutil
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -123,11 +122,13 @@ def _indexes_used(collection: Collection, photo: np.ndarray) -> list[str]:
 
 
 def tenfold(bench: Bench) -> dict[str, Any]:
-    photos, folder = test_photos(bench, "siftflow"), bench.work / "tenfold"
-    with bench.open("siftflow", "exemplars", "slico100") as small:
-        small.keep_running(False)
-    shutil.rmtree(folder, ignore_errors=True)
-    shutil.copytree(bench.work / "siftflow", folder)
+    bench.open("siftflow", "slico100").close()
+    with bench.copy("siftflow") as folder:
+        _enlarge(folder)
+        return _compare(bench, folder, test_photos(bench, "siftflow"))
+
+
+def _enlarge(folder: Path) -> None:
     with superdb.open(folder) as large, Database(large.url).connection() as connection:
         connection.execute("SET maintenance_work_mem = '6GB'")  # only to make the fixture soon
         for build in builds.every(connection):
@@ -138,9 +139,6 @@ def tenfold(bench: Bench) -> dict[str, Any]:
             builds.mark_fitted(connection, build, len(images.labelled(connection, "train")))
         connection.execute("ANALYZE images, image_classes, build_images")
         connection.execute("CHECKPOINT")
-    result = _compare(bench, folder, photos)
-    shutil.rmtree(folder)
-    return result
 
 
 def _compare(bench: Bench, folder: Path, photos: list[Path]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ import numpy as np
 from pgvector import HalfVector
 from PIL import Image
 
+import superdb
 from benchmarks.bench import Bench
 from benchmarks.measuring import alternate, metered, seconds
 from superdb.evaluation.metrics import count_confusion, headline, total
@@ -42,28 +43,32 @@ def test_photos(bench: Bench, name: str) -> list[Path]:
 def ingest_beside_peer(bench: Bench, name: str) -> dict[str, Any]:
     from benchmarks.peer import Peer
 
-    peer, training, photos = (
-        Peer(bench.work / f"peer-{name}"),
-        bench.names(name, "train"),
-        test_photos(bench, name),
-    )
-    with bench.scratch() as collection:
+    peer, training = Peer(bench.work / f"peer-{name}"), bench.names(name, "train")
+    with bench.open(name, "exemplars") as collection:
         with metered(collection) as ours:
-            collection.ingest(bench.part(name, training), builds="exemplars")
+            collection.build("exemplars")
         samples = ((each.pixels, each.mask) for each in map(collection.image, training))
         theirs = seconds(peer.ingest, samples, len(training), max(collection.classes) + 1)
         stored = collection.info()["builds"]["exemplars"]["bytes"]
-        masks = {photo: collection.parse(photo).labels for photo in photos[:11]}
-        tasks = {
-            "parse": collection.parse,
-            "add": lambda photo: collection.add(photo, masks[photo]),
-        }
-        one = alternate(tasks, photos[:11])
     peer_bytes = sum(file.stat().st_size for file in peer.folder.iterdir())
     return {
-        "ours": ours | {"bytes": stored} | one,
+        "ours": ours | {"bytes": stored},
         "peer": {"seconds": theirs, "bytes": peer_bytes},
     }
+
+
+def adding(bench: Bench) -> dict[str, float]:
+    """One more image in a copy of SIFT Flow that has the build `exemplars` alone."""
+    photos = test_photos(bench, "siftflow")[:15]
+    with bench.copy("siftflow") as folder, superdb.open(folder) as collection:
+        for name in collection.info()["builds"].keys() - {"exemplars"}:
+            collection.drop_build(name)
+        masks = {photo: collection.image(photo.stem).mask for photo in photos}
+
+        def add(photo: Path) -> None:
+            collection.add(photo, masks[photo], f"added {photo.stem}")
+
+        return alternate({"parse": collection.parse, "add": add}, photos)
 
 
 def parse_beside_peer(bench: Bench, name: str) -> dict[str, Any]:
@@ -176,6 +181,7 @@ def everything_else(bench: Bench) -> dict[str, float]:
         times = alternate(quick, photos[:3])
         times["`superdb parse`, 200 photos"] = seconds(command, *photos)
         times["Python: evaluate, 200 images"] = seconds(collection.evaluate)
+        times["Python: audit"] = seconds(collection.audit)
         times["Python: backup"] = seconds(collection.backup, backup, overwrite=True)
     name = bench.names("siftflow", "train")[0]
     with bench.scratch() as collection:

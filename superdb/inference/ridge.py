@@ -10,8 +10,9 @@ _FULL_TRUST_AREA = 0.003  # of an image: about two patches
 
 def kernel(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """exp(2(cos − 1)) between unit vectors."""
-    values = (2 * left) @ right.T
-    values -= 2
+    values = left @ right.T
+    values -= 1
+    values *= 2
     return np.exp(values, out=values)
 
 
@@ -35,11 +36,8 @@ class Ridge:
         return cls(embeddings, cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False))
 
     def solve(self, values: np.ndarray) -> np.ndarray:
+        """(K + Λ)⁻¹ values. For one-hot labels, the tokens' kernel times it is their scores."""
         return cho_solve(self.factor, values.astype(np.float32), check_finite=False)
-
-    def scores(self, tokens: np.ndarray, one_hot: np.ndarray) -> np.ndarray:
-        """(tokens, classes)."""
-        return kernel(tokens, self.embeddings) @ self.solve(one_hot)
 
     def weights(self, tokens: np.ndarray) -> np.ndarray:
         """(exemplars, tokens): each exemplar's term. A class's score is the sum of its terms."""

@@ -91,14 +91,14 @@ class PixelCrf:
             cut.minimize()
             return np.where(cut.get_solution()[: len(labels)], alpha, labels)
 
-    def solve(self, cycles: int = 2) -> np.ndarray:
+    def solve(self) -> np.ndarray:
+        """Expands every label, likeliest first, and then again those that are left."""
         labels = self.unary.argmin(axis=1)
-        for _ in range(cycles):
-            before = labels
-            for alpha in np.argsort(self.unary.sum(axis=0)):
-                labels = self.expand(labels, alpha)
-            if np.array_equal(labels, before):
-                break
+        order = np.argsort(self.unary.sum(axis=0))
+        for alpha in order:
+            labels = self.expand(labels, alpha)
+        for alpha in order[np.isin(order, labels)]:
+            labels = self.expand(labels, alpha)
         return labels
 
 

@@ -20,7 +20,7 @@ log = logging.getLogger("superdb")
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
 FILES = ("config.json", "model.safetensors")
-_GRAPH_VERSION = 1
+_GRAPH_VERSION = 2
 _loading = threading.Lock()
 
 
@@ -94,7 +94,8 @@ def _download(make: EncoderMake) -> Path:
     except Exception as error:  # the hub's client raises its own, its transport's and the OS's
         raise SuperdbError(
             f"Can't download the encoder ({type(error).__name__}). Connect to the network, or "
-            f"get {' and '.join(FILES)} from https://huggingface.co/{make.source}/tree/{make.revision} "
+            f"get {' and '.join(FILES)} from "
+            f"https://huggingface.co/{make.source}/tree/{make.revision} "
             "and set SUPERDB_ENCODER_DIR to their folder. The thesis's method needs no encoder: "
             "ingest with `--build slico100` and parse with `--method crf`."
         ) from error

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from superdb.inference import upsampling
-from superdb.inference.ridge import Ridge, ridges
+from superdb.inference.ridge import Ridge, kernel, ridges
 from superdb.methods.base import Labelling, NoEvidenceError, Query, Reasons, Settings, Support
 from superdb.methods.exemplar_build import tokens_of
 from superdb.store import exemplars
@@ -18,8 +18,8 @@ from superdb.vision.patches import tiles
 from superdb.vision.resizing import move_point, resize, resize_labels, shape_with_area
 from superdb.workers import side_by_side
 
-DEFAULTS: dict[str, Settings] = {"exemplar": {"ridge": 0.5, "alpha": 0.5, "detail": 0}}
-GRID = {"ridge": (0.15, 0.5, 1.5), "alpha": (0.0, 0.25, 0.5, 0.75)}
+DEFAULTS: dict[str, Settings] = {"exemplar": {"ridge": 0.7, "alpha": 0.35, "detail": 0}}
+GRID = {"ridge": (0.2, 0.7, 2.0), "alpha": (0.0, 0.15, 0.35, 0.6)}
 QUERIES = 100  # for each tile
 NEIGHBOURS = 20  # of each query
 _MAX_CONNECTIONS = 4
@@ -39,8 +39,13 @@ class Neighbours:
         looseness = ridges(self.found.areas, self.priors, settings["ridge"], settings["alpha"])
         return Ridge.fit(self.found.embeddings, looseness)
 
-    def scores(self, tokens: np.ndarray, classes: np.ndarray, settings: Settings) -> np.ndarray:
-        return self.fit(settings).scores(tokens, self.found.classes[:, None] == classes)
+    def scores(
+        self, tokens: np.ndarray, classes: np.ndarray, settings: Settings, threads: int = 1
+    ) -> np.ndarray:
+        """(tokens, classes)."""
+        parts = partial(self.fit, settings), partial(kernel, tokens, self.found.embeddings)
+        ridge, likeness = side_by_side(parts, threads)
+        return likeness @ ridge.solve(self.found.classes[:, None] == classes)
 
 
 def find_neighbours(
@@ -69,6 +74,7 @@ class Matches:
     tokens: np.ndarray  # (rows, columns, width)
     neighbours: list[Neighbours]  # for each tile
     weights: np.ndarray = field(repr=False)  # from `bilateral_weights`
+    threads: int
 
     @property
     def classes(self) -> np.ndarray:
@@ -79,7 +85,9 @@ class Matches:
         classes = self.classes
         scores = np.empty((rows, columns, len(classes)), np.float32)
         for tile, neighbours in zip(tiles(rows, columns), self.neighbours):
-            flat = neighbours.scores(self.tokens[tile].reshape(-1, width), classes, settings)
+            flat = neighbours.scores(
+                self.tokens[tile].reshape(-1, width), classes, settings, self.threads
+            )
             scores[tile] = flat.reshape(scores[tile].shape)
         present = scores.max(axis=(0, 1)) >= min(_LEAST_SCORE * scores.max(), scores.max())
         planes = upsampling.upsample(scores[..., present], self.weights)
@@ -137,4 +145,9 @@ def gather(database: Database, build: Build, query: Query, settings: Settings) -
         return upsampling.bilateral_weights(guide)
 
     height, width_in_pixels = query.image.shape[:2]
-    return Matches((height, width_in_pixels), tokens, *side_by_side([search, weigh], query.threads))
+    return Matches(
+        (height, width_in_pixels),
+        tokens,
+        *side_by_side([search, weigh], query.threads),
+        query.threads,
+    )

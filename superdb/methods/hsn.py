@@ -21,9 +21,9 @@ from superdb.workers import side_by_side
 log = logging.getLogger("superdb")
 
 DEFAULTS: dict[str, Settings] = {
-    "hsn": {"segmentations": "ABCDEF", "smoothing": 4.0, "clique_weight": 1.0}
+    "hsn": {"segmentations": "ABCDEF", "smoothing": 30.0, "clique_weight": 4.0}
 }
-GRID = {"smoothing": (4.0, 16.0), "clique_weight": (1.0, 10.0)}
+GRID = {"smoothing": (8.0, 30.0), "clique_weight": (1.0, 8.0)}
 _UNARY = "A"
 _TRUNCATION = 0.3
 _TRAINING_ROWS = 6000  # the kernel matrix grows with the square of this

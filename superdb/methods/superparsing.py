@@ -18,13 +18,13 @@ from superdb.vision.resizing import move_point, resize_labels
 from superdb.workers import side_by_side
 
 RETRIEVAL_SET_SIZE = 200
-_LOCAL: Settings = {"alpha": 0.0, "weights": [1.0] * len(FEATURE_SIZES)}
+_LOCAL: Settings = {"alpha": 2.0, "weights": [1.0] * len(FEATURE_SIZES)}
 DEFAULTS = {
     "local": _LOCAL,
     "mrf": _LOCAL | {"smoothing": 0.1, "pairwise": "cooccurrence"},
-    "crf": _LOCAL | {"smoothing": 0.2, "pairwise": "contrast"},
+    "crf": _LOCAL | {"smoothing": 0.3, "pairwise": "contrast"},
 }
-GRID = {"smoothing": (0.05, 0.1, 0.15, 0.2, 0.3), "alpha": (0.0, 1.0, 2.0, 3.0, 4.0)}
+GRID = {"smoothing": (0.05, 0.1, 0.2, 0.3), "alpha": (0.0, 2.0, 4.0, 6.0)}
 _MAX_CONNECTIONS = 4
 _SUPPORTS = 100
 
@@ -53,7 +53,7 @@ class Votes:
         return np.log(totals.max() / totals)
 
     def log_ratios(self, settings: Settings) -> np.ndarray:
-        """Equation 3.15. Its weights are 1 and α is 0 unless they were tuned."""
+        """Equation 3.15. Its weights are 1 unless tuned, and α leans it towards rare classes."""
         weighted = np.einsum("sfc,f->sc", self.feature_ratios, np.array(settings["weights"], float))
         # The last term only breaks ties, which go to the commoner class.
         return weighted + (settings["alpha"] - 1e-6) * self.rarity

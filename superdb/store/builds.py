@@ -1,6 +1,7 @@
 """Builds: their records, their partitions and their indexes."""
 
 import io
+import logging
 import re
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,6 +15,8 @@ from psycopg.types.json import Jsonb
 
 from superdb.errors import SuperdbError
 from superdb.store.database import Connection, Database, scalar
+
+log = logging.getLogger("superdb")
 
 _SUPERPIXEL_TABLES = (
     "global_descriptors",
@@ -30,6 +33,8 @@ _TABLES = {
 }
 MAX_SUPERPIXELS = 2000
 _READER_LOCK = 0x5DB2
+# A notebook that has read a view and never committed would block a change of partitions for ever.
+_LIMITED_WAIT = "SET LOCAL lock_timeout = '30s'"
 
 
 def kind_of(name: str) -> str:
@@ -89,8 +94,20 @@ def reading(database: Database, name: str) -> Iterator[Build]:
             )
         if build is None:
             raise SuperdbError(f"The collection has no build {name}. Run `superdb build {name}`.")
+        stored = scalar(connection, "SELECT count(*) FROM images")
+        if (lacking := stored - contents(connection, build)[0]) > 0:
+            _warn_once(name, lacking)
         yield build
         connection.execute("SELECT pg_advisory_unlock_shared(%s::int, hashtext(%s))", lock)
+
+
+@lru_cache(maxsize=16)
+def _warn_once(name: str, lacking: int) -> None:
+    log.warning(
+        "The build %s lacks %d stored images. If no ingest is running, run the last one again.",
+        name,
+        lacking,
+    )
 
 
 def create(
@@ -124,6 +141,7 @@ def create(
 
 
 def create_partitions(connection: Connection, build: Build) -> None:
+    connection.execute(_LIMITED_WAIT)
     for table in _TABLES[kind_of(build.name)]:
         connection.execute(
             f"CREATE TABLE {build.partition(table)} PARTITION OF {table} FOR VALUES IN ({build.id})"
@@ -134,6 +152,7 @@ def drop(connection: Connection, build: Build) -> None:
     connection.execute(
         "SELECT pg_advisory_xact_lock(%s::int, hashtext(%s))", [_READER_LOCK, build.name]
     )
+    connection.execute(_LIMITED_WAIT)
     for table in _TABLES[kind_of(build.name)]:
         connection.execute(f"DROP TABLE {build.partition(table)}")
     connection.execute("DELETE FROM builds WHERE id = %s", [build.id])

@@ -137,6 +137,11 @@ def explained() -> Iterator[None]:
             f"PostgreSQL refused: {error.diag.message_primary}. Connect as the database's owner, "
             "or have the owner GRANT you that right."
         ) from error
+    except errors.LockNotAvailable as error:
+        raise SuperdbError(
+            "Another program holds a transaction open on this database, as notebooks and SQL "
+            "clients do. Commit or close it there, and run the command again."
+        ) from error
     except psycopg.OperationalError as error:
         raise SuperdbError(
             f"The database stopped answering ({str(error).splitlines()[0]}). Check that its disk "

@@ -35,7 +35,8 @@ class _Graph:
     def linear(self, x: str, name: str, layer_scale: np.ndarray | float = 1.0) -> str:
         weight = self.weights[f"{name}.weight"].T * layer_scale
         bias = self.weights[f"{name}.bias"] * layer_scale
-        if not self.quantise:
+        # The first block alone would cause most of the error, and floats there cost 4% more time.
+        if not self.quantise or name.startswith("encoder.layer.0."):
             return self.add("Add", self.add("MatMul", x, weight), bias)
         step = np.maximum(np.abs(weight).max(axis=0), 1e-12) / WEIGHT_RANGE
         integers = np.round(weight / step).astype(np.int8)

@@ -30,7 +30,7 @@ def test_the_float_graph_gives_the_tokens_of_transformers(tmp_path):
 
 
 def test_the_8_bit_graph_stays_close_to_them():
-    assert likeness_to_reference(encoders.load_encoder(SMALL, 1)).mean() > 0.98
+    assert likeness_to_reference(encoders.load_encoder(SMALL, 1)).mean() > 0.99
 
 
 def test_a_folder_with_the_same_weights_is_the_same_encoder():

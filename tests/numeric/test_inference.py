@@ -9,7 +9,7 @@ from sklearn.metrics.pairwise import additive_chi2_kernel
 from superdb.inference import likelihoods, random_fields, upsampling
 from superdb.inference.chi2_svm import chi2_distances, fit_svm, shares
 from superdb.inference.feature_weights import fit_feature_weights
-from superdb.inference.ridge import Ridge
+from superdb.inference.ridge import Ridge, kernel
 from superdb.inference.robust_pn import Cliques, PixelCrf, contrast_edges
 from superdb.inference.swap import alpha_beta_swap, swap_move
 from superdb.vision.vectors import normalise
@@ -139,7 +139,9 @@ def test_ridge_is_scikit_learns_and_its_terms_sum_to_its_scores(seed):
     one_hot, ridges = np.eye(3)[random.integers(3, size=40)], random.uniform(0.05, 1, 40)
     ridge = Ridge.fit(stored, ridges)
     theirs = KernelRidge(alpha=1, kernel="rbf", gamma=1).fit(stored, one_hot, 1 / ridges)
-    np.testing.assert_allclose(ridge.scores(tokens, one_hot), theirs.predict(tokens), atol=1e-4)
+    np.testing.assert_allclose(
+        kernel(tokens, stored) @ ridge.solve(one_hot), theirs.predict(tokens), atol=1e-4
+    )
     np.testing.assert_allclose(ridge.weights(tokens).T @ one_hot, theirs.predict(tokens), atol=1e-4)
 
 

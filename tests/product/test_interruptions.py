@@ -4,10 +4,12 @@ import subprocess
 import sys
 import time
 
+import psycopg
 import pytest
 from scenes import scene
 
 import superdb
+from superdb.store import builds, superpixel_rows
 
 # Images with no mask or classes, and rows of a build whose parts are missing.
 HALVES = """
@@ -66,8 +68,6 @@ def test_two_ingests_and_a_parse_run_side_by_side(empty, scenes):
 
 
 def test_a_failed_rebuild_leaves_the_old_build_answering(copy, monkeypatch):
-    from superdb.store import superpixel_rows
-
     before = copy.evaluate("crf").confusion
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(superpixel_rows, "write_pairs", lambda *_: 1 / 0)
@@ -75,3 +75,12 @@ def test_a_failed_rebuild_leaves_the_old_build_answering(copy, monkeypatch):
     assert copy.evaluate("crf").confusion == before
     copy.add(*scene(50), name="next")
     assert [row["active"] for row in copy.sql("SELECT active FROM builds")] == [True, True]
+
+
+def test_a_notebooks_open_transaction_gives_a_message_not_a_hang(copy, monkeypatch):
+    monkeypatch.setattr(builds, "_LIMITED_WAIT", "SET LOCAL lock_timeout = '100ms'")
+    with psycopg.connect(copy.url) as notebook:
+        notebook.execute("TABLE label_cooccurrence")
+        with pytest.raises(superdb.SuperdbError, match="Commit or close"):
+            copy.drop_build("slico100")
+    assert "slico100" in copy.info()["builds"]

@@ -1,0 +1,91 @@
+"""Runs the docs' examples. As a program, it writes the command reference."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from PIL import Image
+from typer.main import get_command
+from typer.testing import CliRunner
+
+from superdb.cli.main import app
+
+ROOT = Path(__file__).parents[2]
+DOCS = ROOT / "docs"
+
+
+def blocks(page, language):
+    found = re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
+    assert found
+    return found
+
+
+def command_reference():
+    def sections(command, words):
+        if hasattr(command, "commands"):
+            for name, child in command.commands.items():
+                yield from sections(child, [*words, name])
+        else:
+            text = CliRunner().invoke(app, [*words, "--help"], terminal_width=100).output
+            yield f"## {' '.join(words)}\n\n```\n{text}```\n"
+
+    opening = (
+        "# Commands\n\nThis page is each command's `--help`. Results go to standard output, and "
+        "progress and messages to\nstandard error. A failure, or a skipped file, exits non-zero.\n"
+    )
+    return "\n".join([opening, *sections(get_command(app), [])])
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    from scenes import scene, write_scenes
+
+    write_scenes(tmp_path / "labelled", range(3))
+    (tmp_path / "photos").mkdir()
+    for seed, name in enumerate(("first", "second"), 30):
+        Image.fromarray(scene(seed)[0]).save(tmp_path / "photos" / f"{name}.jpg")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def test_the_command_reference_is_current():
+    assert (DOCS / "commands.md").read_text() == command_reference()
+
+
+def test_the_walk_through_works_as_typed(project):
+    for line in "".join(
+        blocks("getting-started.md", "console") + blocks("sql.md", "console")
+    ).splitlines():
+        result = CliRunner().invoke(app, shlex.split(line)[2:], catch_exceptions=False)
+        assert result.exit_code == 0, line
+    assert "sky,5," in result.output  # three labelled and two pre-annotated images
+
+
+def test_the_python_examples_run(project, capsys):
+    for code in blocks("python.md", "python"):
+        exec(code, {})
+    assert "[{'image': 'first'}]" in capsys.readouterr().out
+
+
+def test_every_question_has_an_answer(copy, scenes):
+    copy.parse(scenes / "test" / "images" / "scene100.png", save=True)
+    for query in blocks("sql.md", "sql"):
+        assert copy.sql(query), query
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda p: p.name
+)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            assert re.search(
+                rf"^#+ {anchor.replace('-', '.')}$", linked.read_text(), re.I | re.M
+            ), anchor
+
+
+if __name__ == "__main__":
+    (DOCS / "commands.md").write_text(command_reference())
