@@ -17,7 +17,7 @@ from benchmarks.speed import test_photos
 from superdb.collection import Collection
 from superdb.methods import exemplar
 from superdb.methods.exemplar_build import tokens_of
-from superdb.store import builds, exemplars, images
+from superdb.store import builds, exemplars, images, loading
 from superdb.store.database import Connection, Database
 from superdb.store.models import Base
 from superdb.vision.exemplars import query_centres
@@ -132,10 +132,10 @@ def _enlarge(folder: Path) -> None:
     with superdb.open(folder) as large, Database(large.url).connection() as connection:
         connection.execute("SET maintenance_work_mem = '6GB'")  # only to make the fixture soon
         for build in builds.every(connection):
-            builds.drop_vector_indexes(connection, build)
+            loading.drop_vector_indexes(connection, build)
         _multiply(connection)
         for build in builds.every(connection):
-            builds.finish_loading(connection, build)
+            loading.finish_loading(connection, build)
             builds.mark_fitted(connection, build, len(images.labelled(connection, "train")))
         connection.execute("ANALYZE images, image_classes, build_images")
         connection.execute("CHECKPOINT")

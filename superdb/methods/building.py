@@ -5,7 +5,7 @@ from functools import partial
 
 from superdb.errors import SuperdbError
 from superdb.methods.base import Settings, builder
-from superdb.store import builds, images
+from superdb.store import builds, images, loading
 from superdb.store.builds import Build
 from superdb.store.database import Database
 from superdb.workers import Workers
@@ -82,12 +82,12 @@ def _fill(database: Database, workers: Workers, build: Build) -> None:
     with database.connection() as connection:
         missing = builds.missing_images(connection, build)
         if len(missing) > max(_SMALL_BATCH, builds.contents(connection, build)[0] // 2):
-            builds.drop_vector_indexes(connection, build)
+            loading.drop_vector_indexes(connection, build)
     task = partial(_add_image, database, build, workers.threads_each(len(missing)))
     for _ in workers.map(task, missing, build.name):
         pass
     with database.connection() as connection:
-        builds.finish_loading(connection, build)
+        loading.finish_loading(connection, build)
     if not build.active:
         with database.transaction() as connection:
             builds.swap_in(connection, build)

@@ -15,7 +15,7 @@ import psycopg
 from psycopg import sql
 
 from superdb.errors import SuperdbError
-from superdb.store import builds, schema
+from superdb.store import builds, loading, schema
 from superdb.store.database import Connection, Database, explained, scalar
 from superdb.store.models import Base
 
@@ -75,7 +75,7 @@ def restore_backup(database: Database, path: Path, replace: bool) -> None:
                 _load(connection, archive, manifest["tables"])
                 schema.migrate(transaction, schema.HEAD)
                 for build in builds.every(connection):
-                    builds.finish_loading(connection, build)
+                    loading.finish_loading(connection, build)
                 connection.execute("ANALYZE images, image_classes, classes")
     except (zipfile.BadZipFile, zlib.error, KeyError, psycopg.DataError) as error:
         raise SuperdbError(

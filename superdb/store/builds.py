@@ -1,10 +1,10 @@
-"""Builds: their records, their partitions and their indexes."""
+"""Builds: their records and their partitions."""
 
 import io
 import logging
 import re
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -61,6 +61,11 @@ class Build:
 
     def partition(self, table: str) -> str:
         return f"{table}_{self.id}"
+
+    @property
+    def partitions(self) -> dict[str, str]:
+        """By table."""
+        return {table: self.partition(table) for table in _TABLES[kind_of(self.name)]}
 
 
 def _select(connection: Connection, condition: str, *values: Any) -> list[Build]:
@@ -142,9 +147,9 @@ def create(
 
 def create_partitions(connection: Connection, build: Build) -> None:
     connection.execute(_LIMITED_WAIT)
-    for table in _TABLES[kind_of(build.name)]:
+    for table, partition in build.partitions.items():
         connection.execute(
-            f"CREATE TABLE {build.partition(table)} PARTITION OF {table} FOR VALUES IN ({build.id})"
+            f"CREATE TABLE {partition} PARTITION OF {table} FOR VALUES IN ({build.id})"
         )
 
 
@@ -153,8 +158,7 @@ def drop(connection: Connection, build: Build) -> None:
         "SELECT pg_advisory_xact_lock(%s::int, hashtext(%s))", [_READER_LOCK, build.name]
     )
     connection.execute(_LIMITED_WAIT)
-    for table in _TABLES[kind_of(build.name)]:
-        connection.execute(f"DROP TABLE {build.partition(table)}")
+    connection.execute(f"DROP TABLE {', '.join(build.partitions.values())}")
     connection.execute("DELETE FROM builds WHERE id = %s", [build.id])
 
 
@@ -217,7 +221,7 @@ def contents(connection: Connection, build: Build) -> tuple[int, int]:
 
 
 def summary(connection: Connection, build: Build) -> dict[str, Any]:
-    partitions = [build.partition(table) for table in _TABLES[kind_of(build.name)]]
+    partitions = list(build.partitions.values())
     query = "SELECT sum(pg_total_relation_size(to_regclass(name))) FROM unnest(%s::text[]) name"
     return {
         "images": contents(connection, build)[0],
@@ -225,62 +229,3 @@ def summary(connection: Connection, build: Build) -> dict[str, Any]:
         "parameters": build.parameters,
         "tuned": build.tuned,
     }
-
-
-def copy_rows(
-    connection: Connection,
-    build: Build,
-    image_id: int,
-    table: str,
-    columns: str,
-    rows: Iterable[Sequence[Any]],
-) -> None:
-    """Binary COPY into the build's partition. `columns` reads like "area float4, x int4"."""
-    names, types = zip(
-        *(pair.split() for pair in f"build_id int4, image_id int4, {columns}".split(","))
-    )
-    statement = f"COPY {build.partition(table)} ({', '.join(names)}) FROM STDIN (FORMAT binary)"
-    with connection.cursor().copy(statement) as copy:
-        copy.set_types(types)
-        for row in rows:
-            copy.write_row((build.id, image_id, *row))
-
-
-def _vector_indexes(build: Build) -> dict[str, str]:
-    """By name: the rest of its CREATE INDEX statement."""
-    kind = kind_of(build.name)
-    if kind == "exemplars":
-        table = build.partition("exemplars")
-        keys = {"embedding": f"({indexed_embedding(build)}) halfvec_ip_ops"}
-    elif kind == "superpixels":
-        table = build.partition("global_descriptors")
-        keys = {
-            name: f"{name} halfvec_l2_ops" for name in ("pyramid_sketch", "gist_sketch", "colour")
-        }
-    else:
-        return {}
-    return {
-        f"{table}_{name}": f"ON {table} USING hnsw ({key}) WITH (m = 12, ef_construction = 48)"
-        for name, key in keys.items()
-    }
-
-
-def indexed_embedding(build: Build) -> str:
-    """Encoders differ in width, so the column has none and each build's index has its own."""
-    return f"embedding::halfvec({int(build.parameters['encoder']['width'])})"
-
-
-def drop_vector_indexes(connection: Connection, build: Build) -> None:
-    for name in _vector_indexes(build):
-        connection.execute(f"DROP INDEX IF EXISTS {name}")
-
-
-def finish_loading(connection: Connection, build: Build) -> None:
-    """Makes the vector indexes that are missing, then the planner's statistics."""
-    indexes = _vector_indexes(build)
-    missing = [name for name in indexes if not scalar(connection, "SELECT to_regclass(%s)", name)]
-    for name in missing:
-        connection.execute(f"CREATE INDEX {name} {indexes[name]}")
-    if missing:
-        for table in _TABLES[kind_of(build.name)]:
-            connection.execute(f"ANALYZE {build.partition(table)}")

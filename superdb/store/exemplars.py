@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from pgvector import HalfVector
 
-from superdb.store import builds
+from superdb.store import builds, loading
 from superdb.store.builds import Build
 from superdb.store.database import Connection, Database, integers
 
@@ -70,14 +70,14 @@ def write(
     )
     plain = (values.tolist() for values in (classes, regions, areas, *boxes.T))
     rows = zip(range(len(classes)), *plain, map(HalfVector, embeddings))
-    builds.copy_rows(connection, build, image_id, "exemplars", columns, rows)
+    loading.copy_rows(connection, build, image_id, "exemplars", columns, rows)
 
 
 def nearest_statement(build: Build, count: int) -> str:
     return NEAREST.format(
         columns=_COLUMNS,
         table=build.partition("exemplars"),
-        embedding=builds.indexed_embedding(build),
+        embedding=loading.indexed_embedding(build),
         count=count,
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from pgvector import SparseVector
 
-from superdb.store import builds
+from superdb.store import loading
 from superdb.store.builds import Build
 from superdb.store.database import Connection, integers, scalar
 
@@ -62,7 +62,7 @@ def write(
     )
     rows = zip(range(len(words)), classes, neighbours, *boxes.T.tolist(), map(SparseVector, words))
     named = ((segmentation, *row) for row in rows)
-    builds.copy_rows(connection, build, image_id, "hsn_superpixels", columns, named)
+    loading.copy_rows(connection, build, image_id, "hsn_superpixels", columns, named)
 
 
 def training_sample(

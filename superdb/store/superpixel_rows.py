@@ -6,8 +6,9 @@ from functools import partial
 import numpy as np
 from pgvector import HalfVector, Vector
 
-from superdb.store.builds import Build, copy_rows
+from superdb.store.builds import Build
 from superdb.store.database import Connection
+from superdb.store.loading import copy_rows
 
 DESCRIPTORS = ("pyramid", "gist", "colour", "pyramid_sketch", "gist_sketch")
 

@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from scenes import CLASSES, scene
 
@@ -21,4 +22,8 @@ if __name__ == "__main__":
         for build in ("exemplars", "slico30", "hsn"):
             collection.build(build)
         collection.parse(scene(4, 60, 80)[0], save=True)
-        collection.backup(Path(__file__).with_name(f"format-{HEAD}.superdb"))
+        collection.backup(plain := Path(folder, "backup"))
+        target = Path(__file__).with_name(f"format-{HEAD}.superdb")
+        with ZipFile(plain) as source, ZipFile(target, "x", ZIP_DEFLATED) as smaller:
+            for name in source.namelist():
+                smaller.writestr(name, source.read(name))

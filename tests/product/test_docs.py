@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
+from superdb.cli.main import app
 from typer.main import get_command
 from typer.testing import CliRunner
-
-from superdb.cli.main import app
 
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"

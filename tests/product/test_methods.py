@@ -141,7 +141,7 @@ def test_tuning_is_stored_and_can_be_set_aside(copy):
     tuning = copy.tune("mrf", metric="class_accuracy", limit=5, smoothing=50)
     assert tuning.after["class_accuracy"] > tuning.before["class_accuracy"]
     copy.build("slico100")
-    assert copy.evaluate("mrf").settings == tuning.settings
+    assert copy.evaluate("mrf").settings == tuning.settings | {"pairwise": "cooccurrence"}
     assert copy.evaluate("mrf", tuned=False).settings["weights"] == [1] * 20
 
 
