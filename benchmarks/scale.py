@@ -129,8 +129,8 @@ def tenfold(bench: Bench) -> dict[str, Any]:
 
 
 def _enlarge(folder: Path) -> None:
-    with superdb.open(folder) as large, Database(large.url).connection() as connection:
-        connection.execute("SET maintenance_work_mem = '6GB'")  # only to make the fixture soon
+    roomy = "&options=-cmaintenance_work_mem%3D6GB"  # only to make the fixture soon
+    with superdb.open(folder) as large, Database(large.url + roomy).connection() as connection:
         for build in builds.every(connection):
             loading.drop_vector_indexes(connection, build)
         _multiply(connection)

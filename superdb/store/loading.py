@@ -6,6 +6,12 @@ from typing import Any
 from superdb.store.builds import Build, kind_of
 from superdb.store.database import Connection, scalar
 
+# A parallel HNSW build claims all of this setting at once, as a file on the embedded server.
+# The graph needs less than twice its table.
+_MEMORY_FOR_INDEX = """
+    SELECT set_config(name, least(reset_val::bigint, 4096 + pg_relation_size(%s) / 512)::text, true)
+    FROM pg_settings WHERE name = 'maintenance_work_mem'"""
+
 
 def copy_rows(
     connection: Connection,
@@ -58,8 +64,11 @@ def drop_vector_indexes(connection: Connection, build: Build) -> None:
 def finish_loading(connection: Connection, build: Build) -> None:
     """Makes the vector indexes that are missing, then the planner's statistics."""
     indexes = _vector_indexes(build)
+    indexed_table = next(iter(build.partitions.values()))
     missing = [name for name in indexes if not scalar(connection, "SELECT to_regclass(%s)", name)]
     for name in missing:
-        connection.execute(f"CREATE INDEX {name} {indexes[name]}")
+        with connection.transaction():
+            connection.execute(_MEMORY_FOR_INDEX, [indexed_table])
+            connection.execute(f"CREATE INDEX {name} {indexes[name]}")
     if missing:
         connection.execute(f"ANALYZE {', '.join(build.partitions.values())}")

@@ -20,11 +20,14 @@ from pathlib import Path
 from typing import IO, Any
 from urllib.parse import quote
 
+from psycopg import pq
+
 from superdb.errors import SuperdbError
 from superdb.store.postgres_install import program
 
 _NOBODY = 65534
 _PATIENCE_SECONDS = 600  # recovery after a crash replays up to max_wal_size
+_ORDERLY_STOP_SECONDS = 30
 _SETTINGS = {
     "unix_socket_permissions": "0700",
     "shared_buffers": "1GB",  # taken from the system only as it fills
@@ -162,7 +165,7 @@ class Server:
         launched = False
         for _ in _polling(self._log):
             if self._running():
-                if self._state()[7] == "ready" and _listens(self._state()):
+                if _listens(self._state()):
                     return
             elif launched:
                 self._remove_sockets()
@@ -199,12 +202,20 @@ class Server:
         threading.Thread(target=process.wait, daemon=True).start()
 
     def _stop(self) -> None:
-        if self._running() and (process := self._state()[0]):
-            with suppress(ProcessLookupError):
-                os.kill(int(process), signal.SIGINT)
+        """A server in crash recovery can miss an orderly stop. An abrupt one loses nothing."""
+        state, deadline = self._state(), time.monotonic() + _ORDERLY_STOP_SECONDS
+
+        def send(ending: signal.Signals) -> None:
+            if state[0] and self._running():
+                with suppress(ProcessLookupError):
+                    os.kill(int(state[0]), ending)
+
+        send(signal.SIGINT if _listens(state) else signal.SIGQUIT)
         for _ in _polling(self._log):
             if not self._running():
                 break
+            if time.monotonic() > deadline:
+                send(signal.SIGQUIT)
         self._remove_sockets()
 
     def _remove_sockets(self) -> None:
@@ -227,10 +238,8 @@ def _polling(log: Path) -> Iterator[None]:
 
 def _listens(state: list[str]) -> bool:
     """A killed server leaves "ready" behind, and so does one that is recovering from a crash."""
-    from psycopg import pq
-
     address = f"host={state[4]} port={state[3]} user=superdb dbname=postgres"
-    return pq.PGconn.ping(address.encode()) == pq.Ping.OK
+    return state[7] == "ready" and pq.PGconn.ping(address.encode()) == pq.Ping.OK
 
 
 _UNSHARE = ["unshare", "--user", f"--map-user={_NOBODY}", f"--map-group={_NOBODY}"]

@@ -50,6 +50,16 @@ def test_a_killed_server_comes_back_with_its_data(tmp_path):
             assert again.classes == {0: "kept"}
 
 
+def test_leaving_during_crash_recovery_stops_the_server(tmp_path):
+    with superdb.open(tmp_path) as collection:
+        collection.add_class("kept")
+        writer = collection.sql("SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'")
+        os.kill(writer[0]["pid"], signal.SIGKILL)
+    assert postmaster(tmp_path) is None
+    with superdb.open(tmp_path) as again:
+        assert again.classes == {0: "kept"}
+
+
 def test_reading_never_creates_a_database(tmp_path, monkeypatch, new_database):
     monkeypatch.chdir(tmp_path)
     for db in (None, tmp_path / "absent", new_database()):
