@@ -52,7 +52,10 @@ def tune(
     method: shared.MethodName = "exemplar",
     superpixels: shared.Superpixels = None,
     metric: Annotated[
-        str, Option(help="mean_iou, pixel_accuracy, class_accuracy, or both for those two's mean.")
+        str,
+        Option(
+            help="mean_iou, pixel_accuracy, class_accuracy, or both to raise those two together."
+        ),
     ] = "mean_iou",
     limit: Annotated[int, Option(min=2, help="How many training images to try.")] = 300,
     as_json: shared.Json = False,

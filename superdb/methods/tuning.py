@@ -26,7 +26,7 @@ class Tuning:
 
 
 def tune(database: Database, workers: Workers, method: Method, metric: str, limit: int) -> Tuning:
-    """`metric` is one of METRICS, or `both` for the mean of pixel and class accuracy."""
+    """`metric` is one of METRICS, or `both` to raise pixel and class accuracy together."""
     keys = METRICS[:2] if metric == "both" else (metric,)
     if not set(keys) <= set(METRICS):
         raise SuperdbError(f"There is no metric {metric}. Choose {', '.join(METRICS)} or both.")
@@ -43,7 +43,8 @@ def tune(database: Database, workers: Workers, method: Method, metric: str, limi
         changes = [{}, *(learned | dict(zip(grid, values)) for values in product(*grid.values()))]
         task = partial(_confusions, database, build, method, [defaults | each for each in changes])
         results = [headline(total(column)) for column in zip(*workers.map(task, chosen, "tuning"))]
-        best = int(np.argmax([sum(result[key] for key in keys) for result in results]))
+        gains = [min(result[key] - results[0][key] for key in keys) for result in results]
+        best = int(np.argmax(gains))
         with database.connection() as connection:
             builds.store_tuned(connection, build, {method.name: changes[best]})
     return Tuning(changes[best], results[0], results[best], len(chosen))
