@@ -144,10 +144,5 @@ def gather(database: Database, build: Build, query: Query, settings: Settings) -
         guide = resize(query.image, (rows * upsampling.SCALE, columns * upsampling.SCALE))
         return upsampling.bilateral_weights(guide)
 
-    height, width_in_pixels = query.image.shape[:2]
-    return Matches(
-        (height, width_in_pixels),
-        tokens,
-        *side_by_side([search, weigh], query.threads),
-        query.threads,
-    )
+    neighbours, weights = side_by_side([search, weigh], query.threads)
+    return Matches(query.image.shape[:2], tokens, neighbours, weights, query.threads)
