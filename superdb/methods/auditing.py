@@ -14,6 +14,7 @@ from superdb.vision.vectors import normalise
 from superdb.workers import Workers
 
 _HALF_TRUST_AREA = 0.004  # about three patches: smaller regions mostly show their surroundings
+_LEAST_PART = 0.25  # of a region that is mostly right
 _MAX_REGIONS = 60  # of an image, largest first
 
 
@@ -57,18 +58,25 @@ def _audit_image(database: Database, build: Build, image_id: int) -> list[Suspec
     except NoEvidenceError:
         return []
     candidates = np.union1d(neighbours.found.classes, own.classes)
-    scores = np.clip(
-        shares @ neighbours.scores(own.embeddings, candidates, DEFAULTS["exemplar"]), 0, 1
-    )
+    scores = neighbours.scores(own.embeddings, candidates, DEFAULTS["exemplar"]).clip(0, 1)
     suspects = []
-    for rows, area, region_scores in zip(members, areas.tolist(), scores):
-        label, best = own.classes[rows][0], candidates[region_scores.argmax()]
-        support = region_scores[np.searchsorted(candidates, label)]
-        if (top := region_scores.max()) > support:
-            # Even slight support for its own label speaks for a region, hence the square root.
-            score = float(np.sqrt(top) - np.sqrt(support)) * area / (area + _HALF_TRUST_AREA)
-            boxes = own.boxes[rows]
-            start, end = boxes[:, :2].min(axis=0), (boxes[:, :2] + boxes[:, 2:]).max(axis=0)
-            box = tuple(np.r_[start, end - start].tolist())
-            suspects.append(Suspect(name, labels[label], labels[best], score, area, box))
+    for rows, area in zip(members, areas.tolist()):
+        label = np.searchsorted(candidates, own.classes[rows][0])
+        mean = np.average(scores[rows], axis=0, weights=own.areas[rows])
+        if mean.argmax() == label:
+            # A mistake that touches a true region of its class is only a part of that region.
+            rows = rows & (scores.argmax(axis=1) != label)
+            if own.areas[rows].sum() < _LEAST_PART * area:
+                continue
+            mean = np.average(scores[rows], axis=0, weights=own.areas[rows])
+        # Even slight support for its own label speaks for a region, hence the square root.
+        support, part = np.sqrt(mean), float(own.areas[rows].sum())
+        score = float(support.max() - support[label]) * part / (area + _HALF_TRUST_AREA)
+        boxes = own.boxes[rows]
+        start, end = boxes[:, :2].min(axis=0), (boxes[:, :2] + boxes[:, 2:]).max(axis=0)
+        named = labels[candidates[label]], labels[candidates[mean.argmax()]]
+        if score > 0:
+            suspects.append(
+                Suspect(name, *named, score, part, tuple(np.r_[start, end - start].tolist()))
+            )
     return suspects

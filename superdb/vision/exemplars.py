@@ -11,7 +11,7 @@ from superdb.vision.regions import scale_boxes
 from superdb.vision.runs import find_runs
 from superdb.vision.vectors import nearest, normalise
 
-_EXEMPLARS = 120  # for each BUDGET of patches, unless there are more regions than that
+_EXEMPLARS = 120  # for each BUDGET of patches, and more where there are very many regions
 _MAX_REGIONS = 500  # smaller ones past these are pooled by class, which bounds a speckled mask
 _LEAST_COVER = 0.3  # of the best that the region covers any patch
 
@@ -113,7 +113,8 @@ def _cluster_within_groups(
 
     for group, span in enumerate(spans):
         plant(group, span.start + int(weights[span].argmax()))
-    for _ in range(min(count, len(vectors)) - len(spans)):
+    # However many fragments there are, half of the seeds go where the variety is.
+    for _ in range(min(max(count - len(spans), count // 2), len(vectors) - len(spans))):
         index = int(gaps.argmax())
         plant(int(np.searchsorted(bounds, index, side="right")) - 1, index)
     clusters = np.empty(len(vectors), int)

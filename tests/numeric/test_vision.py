@@ -112,7 +112,14 @@ def test_a_speckled_mask_gives_a_bounded_number_of_exemplars():
     random = np.random.default_rng(0)
     tokens = normalise(random.normal(size=(28, 28, 8)).astype(np.float32))
     cut = cut_exemplars(tokens, random.integers(3, size=(300, 300)).astype(np.uint16))
-    assert len(cut.classes) <= 503
+    assert len(cut.classes) <= 503 + 60
+
+
+def test_many_fragments_leave_a_large_region_its_exemplars():
+    tokens = normalise(np.random.default_rng(0).normal(size=(28, 28, 8)).astype(np.float32))
+    mask = np.zeros((280, 280), np.uint16)
+    mask[5::20, 5::20] = 1
+    assert np.bincount(cut_exemplars(tokens, mask).classes).tolist() == [61, 196]
 
 
 def test_queries_cover_a_lone_unusual_token():
