@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from superdb.datasets.names import BACKGROUND
 from superdb.datasets.sample import Dataset, Entry
 from superdb.errors import SuperdbError
 from superdb.imagefiles import decode_image
@@ -16,8 +17,6 @@ from superdb.store.database import Connection, Database, storable
 from superdb.workers import Workers
 
 log = logging.getLogger("superdb")
-
-_BACKGROUND = "background"
 
 
 @dataclass
@@ -70,7 +69,7 @@ def store_dataset(
     with database.transaction() as connection:
         known = masks.any_file_was_read(connection, [_path(entry) for entry in dataset.entries])
         described = {value: (each.name, each.colour) for value, each in dataset.classes.items()}
-        had_background = _BACKGROUND in classes.names(connection).values()
+        had_background = BACKGROUND in classes.names(connection).values()
         ids = classes.register(connection, described, names_placeholders=known)
         names = classes.names(connection)
     class_ids = np.full(UNLABELLED + 1, UNLABELLED, np.uint16)
@@ -99,7 +98,7 @@ def store_dataset(
         report.class_pixels.update({names[id]: count for id, count in read.mask.pixels.items()})
     if not had_background:  # drawing tools' layouts declare it even where all is drawn
         with database.connection() as connection:
-            classes.drop_if_unused(connection, _BACKGROUND)
+            classes.drop_if_unused(connection, BACKGROUND)
     for problem in report.problems:
         log.warning("Skipped: %s", problem)
     return report

@@ -32,7 +32,8 @@ _FREE_LINE = re.compile(
     rf"((?:{_GAP}*{_CODE}\.?(?={_GAP}))*){_GAP}*(.*?)((?:{_GAP}+{_CODE})*)[\s,;:|\"]*"
     rf"(?(3)(?:(?<=\d)[)\]])?)[\s,;:|\"]*"
 )
-_CVAT_LINE = re.compile(r"([^:]+):(\d+,\d+,\d+):[^:]*:[^:]*")
+_CVAT_LINE = re.compile(r"([^:]+):(\d+,\d+,\d+|):[^:]*:[^:]*")
+_PADDING = ' \t,;"\x1a'  # empty cells, and the end-of-file mark of some Windows programs
 _NO_HEADINGS = "has several columns of text, and no heading `name` to choose one"
 _REMEDY = "Write one class a line, as `road`, `road,7` or `road,7,#804080`."
 
@@ -79,7 +80,7 @@ def read_class_list(path: Path) -> ClassList:
         for number, line in enumerate(re.split(r"\r*\n|\r", read_text(path)), 1)
         if not re.match(r'\s*(#(?![0-9a-fA-F]{6}\b)|"?sep=)', line)
     }
-    filled = {number: line for number, line in lines.items() if line.strip(' \t,;"\x1a')}
+    filled = {number: line for number, line in lines.items() if line.strip(_PADDING)}
     if len(filled) > MAX_CLASSES + 10:  # room for headings; the exact count is checked later
         raise SuperdbError(f"{path}: lists over {MAX_CLASSES} classes, the limit. Merge some.")
     try:
@@ -170,7 +171,7 @@ def _rows_without_headings(lines: dict[int, str]) -> list[_Row]:
     if all(re.fullmatch(r"[^\d,;:=|\t][^,;:=|\t]* \d+|\d+ [^\t]+", lines[r.line]) for r in coded):
         repeats = len({row.name for row in coded}) < len(coded)
         if not any(row.colour for row in coded) and (repeats or 2 * len(coded) <= len(rows)):
-            rows = [_Row(number, line.strip(' \t,;"\x1a')) for number, line in lines.items()]
+            rows = [_Row(number, line.strip(_PADDING)) for number, line in lines.items()]
             coded = []
     if len(rows) == 1 and not coded:  # all the names on one line
         return [_Row(rows[0].line, name) for name in re.split("[,;\t]", rows[0].name)]
@@ -194,7 +195,7 @@ def _free_row(number: int, line: str) -> _Row:
     if tail and len(after) != 3 and (before or len(after) > 1):
         name += " " + after.pop(0)
     if not before and not after:
-        return _Row(number, line.strip(' \t,;"\x1a'))
+        return _Row(number, line.strip(_PADDING))
     if re.search("[,;\t]", parts[2]) and '"' not in line:
         raise _BadLineError(number, _NO_HEADINGS)
     codes = after + before if len(before) == 3 else before + after

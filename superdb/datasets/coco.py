@@ -4,7 +4,7 @@ import warnings
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from superdb.datasets.assembly import assemble
 from superdb.datasets.classlists import read_class_list
 from superdb.datasets.drawings import NamedClasses, blaming, number_classes
+from superdb.datasets.files import some_of, written_path
 from superdb.datasets.imagefinder import ImageFinder
 from superdb.datasets.names import BACKGROUND, class_name, split_named, words_of
 from superdb.datasets.request import Request
@@ -22,6 +23,7 @@ from superdb.imagefiles import check_size, read_file, upright_size
 from superdb.limits import UNLABELLED
 
 LAYOUT = "COCO"
+OWN_INFO = {"description": "Pre-annotations by superdb"}
 
 # pycocotools' own conversion to arrays is out of step with NumPy 2, harmlessly.
 warnings.filterwarnings("ignore", "__array__ implementation", module="pycocotools")
@@ -44,7 +46,23 @@ def has_outlines(document: dict[str, Any]) -> bool:
     annotations = document["annotations"]
     if not annotations or not isinstance(annotations, list):
         return True
-    return any(isinstance(each, dict) and each.get("segmentation") for each in annotations)
+    return any(isinstance(each, dict) and _is_outlined(each) for each in annotations)
+
+
+def is_panoptic(document: dict[str, Any]) -> bool:
+    return any(isinstance(a, dict) and "segments_info" in a for a in document["annotations"])
+
+
+def _is_outlined(annotation: dict[str, Any]) -> bool:
+    """Tools write a box's outline as [], as [[]] or as its two corners."""
+    outline = annotation.get("segmentation")
+    if isinstance(outline, list):
+        return any(len(ring) not in (0, 2, 4) for ring in _rings(outline))
+    return bool(outline)
+
+
+def _rings(outline: list[Any]) -> list[Any]:
+    return outline if all(isinstance(ring, list) for ring in outline) else [outline]
 
 
 def read(request: Request, documents: dict[Path, Any], finder: ImageFinder) -> Dataset:
@@ -55,7 +73,7 @@ def read(request: Request, documents: dict[Path, Any], finder: ImageFinder) -> D
     for path, document in documents.items():
         try:
             with blaming(path, LAYOUT):
-                categories = {str(each["id"]): _class_of(each) for each in document["categories"]}
+                categories = _categories(document)
                 found = _images_in(path, document, categories, request, finder, problems)
         except SuperdbError as error:
             problems.append(str(error))
@@ -67,15 +85,34 @@ def read(request: Request, documents: dict[Path, Any], finder: ImageFinder) -> D
                 images[file].objects += image.objects
     listed = read_class_list(request.classes) if request.classes else None
     named = number_classes(wanted, listed, request)
+    # Tools also list the images that no one has labelled yet, which are not all background.
+    undrawn = {
+        file
+        for file, image in images.items()
+        if not image.objects and documents[image.annotation].get("info") != OWN_INFO
+    }
     entries = [
         Entry(image.annotation, partial(_read_sample, file, image, named))
         for file, image in images.items()
+        if file not in undrawn
     ]
-    notes = []
+    notes = [f"Images without objects, left out: {some_of(sorted(undrawn))}."] if undrawn else []
     objects = [each for image in images.values() for _, each in image.objects]
-    if boxes := sum(not each.get("segmentation") for each in objects):
+    if boxes := sum(not _is_outlined(each) for each in objects):
         notes.append(f"Objects with no outline, whose boxes are left unlabelled: {boxes}.")
     return Dataset(LAYOUT, named.classes, entries, named.unlabelled, problems, notes)
+
+
+def _categories(document: dict[str, Any]) -> dict[str, SourceClass]:
+    """By id. Roboflow also lists the project, as the parent of the rest and with no objects."""
+    listed = document["categories"]
+    used = {str(each["category_id"]) for each in document["annotations"]}
+    parents = [each.get("supercategory") for each in listed]
+    return {
+        str(each["id"]): _class_of(each)
+        for each in listed
+        if str(each["id"]) in used or each["name"] not in parents or each["id"] != 0
+    }
 
 
 def _class_of(category: dict[str, Any]) -> SourceClass:
@@ -105,7 +142,7 @@ def _images_in(
     file_split = split_named([*request.folders_of(path), *words_of(path.stem)])
     found = []
     for record in document["images"]:
-        written = PurePosixPath(record["file_name"].replace("\\", "/"))
+        written = written_path(record["file_name"])
         objects = by_image[str(record["id"])]
         try:
             if unknown := {str(each["category_id"]) for each in objects} - categories.keys():
@@ -141,28 +178,26 @@ def _draw(
     from pycocotools.mask import area, decode  # slow to import
 
     mask = np.full(size, named.value_of(BACKGROUND), np.uint16, order="F")  # as `decode` gives
-    outlined = []
+    shapes = []
     for name, each in objects:
-        if runs := _run_lengths(each.get("segmentation"), size):
-            outlined.append((int(area(runs)), named.value_of(name), runs))
+        if _is_outlined(each):
+            shapes.append((_run_lengths(each["segmentation"], size), named.value_of(name)))
         elif each.get("bbox"):
             corner, extent = checked_points(each["bbox"], size)
-            (left, top), (right, bottom) = np.rint([corner, corner + extent]).clip(0).astype(int)
-            mask[top:bottom, left:right] = UNLABELLED
-    for pixels, value, runs in sorted(outlined, key=lambda drawn: -drawn[0]):
+            box = corner + extent * [(0, 0), (1, 0), (1, 1), (0, 1)]
+            shapes.append((_run_lengths([box.ravel().tolist()], size), UNLABELLED))
+    for runs, value in sorted(shapes, key=lambda shape: -int(area(shape[0]))):
         inside = decode(runs)
-        if np.count_nonzero(inside) != pixels:
+        if np.count_nonzero(inside) != area(runs):
             raise ValueError("a run-length mask is cut short")
         mask[inside.view(bool)] = value
     return np.ascontiguousarray(mask)
 
 
-def _run_lengths(segmentation: Any, size: tuple[int, int]) -> dict[str, Any] | None:
+def _run_lengths(segmentation: Any, size: tuple[int, int]) -> dict[str, Any]:
     """Checked first, since pycocotools trusts its input."""
     from pycocotools.mask import frPyObjects, merge
 
-    if not segmentation:
-        return None
     if isinstance(segmentation, dict):
         counts = segmentation["counts"]
         if tuple(segmentation["size"]) != size:
@@ -172,7 +207,5 @@ def _run_lengths(segmentation: Any, size: tuple[int, int]) -> dict[str, Any] | N
         if min(counts) < 0 or sum(counts) != size[0] * size[1]:
             raise ValueError("a run-length mask doesn't add up to the image's size")
         return frPyObjects(segmentation, *size)
-    rings = segmentation if isinstance(segmentation[0], list) else [segmentation]
-    polygons = [checked_points(ring, size).ravel().tolist() for ring in rings]
-    polygons = [polygon for polygon in polygons if len(polygon) >= 6]
-    return merge(frPyObjects(polygons, *size)) if polygons else None
+    polygons = [checked_points(ring, size).ravel().tolist() for ring in _rings(segmentation)]
+    return merge(frPyObjects([polygon for polygon in polygons if len(polygon) >= 6], *size))

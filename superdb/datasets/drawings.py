@@ -34,8 +34,8 @@ def number_classes(
     values = {source.name: value for value, source in classes.items()}
     everyone = [*wanted.items(), (SourceClass(BACKGROUND), 0)]
     for source, value in everyone:
-        is_free = value is not None and value not in classes and 0 <= value < UNLABELLED
-        if source.name not in values and value is not None and is_free:
+        is_new = source.name not in values and value not in classes
+        if is_new and value is not None and 0 <= value < UNLABELLED:
             classes[value], values[source.name] = source, value
     unused = (value for value in range(1, UNLABELLED) if value not in classes)
     for source, _ in everyone:

@@ -1,13 +1,17 @@
 """Finding and opening a user's files."""
 
 import json
+import logging
 import os
+import unicodedata
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from superdb.errors import SuperdbError
 from superdb.imagefiles import IMAGE_SUFFIXES, read_file
+
+log = logging.getLogger("superdb")
 
 # What `parse` leaves in an output folder.
 LABELS_ENDING = ".labels.png"
@@ -16,6 +20,7 @@ SHEET_ENDING = ".sheet.jpg"
 LEDGER_NAME = ".superdb-outputs.jsonl"
 ANNOTATION_FORMATS = ("labelme", "coco")
 
+_UNREAD_PHOTOS = {".heic", ".heif", ".avif", ".jxl"}
 _LITTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 
 
@@ -73,7 +78,10 @@ def find_images(paths: Sequence[Path]) -> list[Path]:
         if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises where access is denied)
             images = [path]
         else:
-            images = list(filter(is_image, without_pre_annotations(list_files(path), path)))
+            files = without_pre_annotations(list_files(path), path)
+            images = list(filter(is_image, files))
+            if unread := [file for file in files if file.suffix.lower() in _UNREAD_PHOTOS]:
+                log.warning("Left out, until saved as JPEG or PNG: %s.", some_of(unread))
         if not images:
             raise SuperdbError(
                 f"{path}: holds no images. Name a folder with JPEG, PNG, WebP or TIFF files."
@@ -81,6 +89,16 @@ def find_images(paths: Sequence[Path]) -> list[Path]:
         for image in images:
             found.setdefault(image.parent.resolve() / image.name, image)
     return list(found.values())
+
+
+def written_path(text: str) -> PurePosixPath:
+    """A path from inside a file, which may have been saved on Windows."""
+    return PurePosixPath(text.replace("\\", "/"))
+
+
+def name_key(name: str) -> str:
+    """Equal for names that differ only by case, or by how a file system stores accents."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def read_text(path: Path) -> str:

@@ -1,12 +1,11 @@
 """Finding the image that a JSON file names, wherever the folder has been moved since."""
 
 import os
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
-from superdb.datasets.files import some_of
+from superdb.datasets.files import name_key, some_of
 from superdb.datasets.names import split_named
 from superdb.datasets.splits import shared_ending
 from superdb.errors import SuperdbError
@@ -18,11 +17,11 @@ class ImageFinder:
         self._chosen = chosen
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         for image in images:
-            self._by_stem[_key(image.stem)].append(image)
+            self._by_stem[name_key(image.stem)].append(image)
 
     def namesakes(self, annotation: Path) -> list[Path]:
         """The images in its folder that have its stem."""
-        same_stem = self._by_stem.get(_key(annotation.stem), [])
+        same_stem = self._by_stem.get(name_key(annotation.stem), [])
         return [image for image in same_stem if image.parent == annotation.parent]
 
     def beside(self, annotation: Path, written: PurePosixPath) -> Path | None:
@@ -35,8 +34,10 @@ class ImageFinder:
 
     def find(self, annotation: Path, written: PurePosixPath, split: str | None = None) -> Path:
         """Of the images of that name, the one whose folders agree best."""
-        same_stem = self._by_stem.get(_key(written.stem), [])
-        candidates = [image for image in same_stem if _key(image.name) == _key(written.name)]
+        same_stem = self._by_stem.get(name_key(written.stem), [])
+        candidates = [
+            image for image in same_stem if name_key(image.name) == name_key(written.name)
+        ]
         split = split or split_named(annotation.parent.parts[-2:])
 
         def split_agrees(image: Path) -> int:
@@ -63,7 +64,3 @@ class ImageFinder:
                 "Name the right folder with --images DIR."
             )
         return ranked[0]
-
-
-def _key(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()

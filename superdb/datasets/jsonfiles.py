@@ -14,9 +14,12 @@ from superdb.datasets.sample import Dataset
 from superdb.errors import SuperdbError
 
 
-def find(request: Request, images: Path | None) -> tuple[list[Found], list[str]]:
-    """Also returns why JSON files that may be annotations are of no use."""
-    labelme_files, damaged, boxes_only = [], [], []
+def find(request: Request, images: Path | None) -> tuple[list[Found], list[str], set[Path]]:
+    """Also returns why some that may be annotations are of no use, and any folders of theirs.
+
+    A panoptic file's folder holds PNGs that look like masks, but whose colours number objects.
+    """
+    labelme_files, damaged, boxes_only, folders = [], [], [], set()
     coco_documents: dict[Path, Any] = {}
     for path in (file for file in request.files if file.suffix.lower() == ".json"):
         try:
@@ -32,6 +35,8 @@ def find(request: Request, images: Path | None) -> tuple[list[Found], list[str]]
             boxes_only.append(
                 f"{path}: has no polygons or run-length masks. Export COCO instance segmentation."
             )
+            if coco.is_panoptic(document):
+                folders.add(path.with_suffix(""))
 
     def read(reader: Callable[[ImageFinder], Dataset]) -> Dataset:
         candidates = list_files(images) if images else _files_near(request)
@@ -47,7 +52,7 @@ def find(request: Request, images: Path | None) -> tuple[list[Found], list[str]]
     if coco_documents:
         reader = partial(coco.read, request, coco_documents)
         found.append(Found(f"COCO in {next(iter(coco_documents))}", partial(read, reader)))
-    return found, damaged + boxes_only
+    return found, damaged + boxes_only, folders
 
 
 def _files_near(request: Request) -> list[Path]:

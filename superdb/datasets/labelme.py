@@ -2,13 +2,13 @@
 
 import base64
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from superdb.datasets.assembly import assemble
 from superdb.datasets.classlists import choose_class_list
 from superdb.datasets.drawings import NamedClasses, blaming, number_classes
-from superdb.datasets.files import read_json, some_of
+from superdb.datasets.files import read_json, some_of, written_path
 from superdb.datasets.imagefinder import ImageFinder
 from superdb.datasets.names import BACKGROUND, class_name, means_unlabelled, split_named
 from superdb.datasets.request import Request
@@ -40,7 +40,10 @@ def read(request: Request, paths: list[Path], finder: ImageFinder) -> Dataset:
             names |= labels
         except SuperdbError as error:
             problems.append(str(error))
-    listed = choose_class_list(request.classes, request.files)
+    # labelme's converter leaves a list of each image's own classes, in a folder STEM_json or STEM.
+    converted = {path.with_name(path.stem + end) for path in paths for end in ("", "_json")}
+    files = (file for file in request.files if file.parent not in converted)
+    listed = choose_class_list(request.classes, files)
     in_order = sorted(names - {BACKGROUND}, key=lambda name: (means_unlabelled(name), name))
     wanted = dict.fromkeys(map(SourceClass, in_order))
     named = number_classes(wanted, listed, request)
@@ -57,7 +60,7 @@ def read(request: Request, paths: list[Path], finder: ImageFinder) -> Dataset:
 
 def _find_image(path: Path, document: dict[str, Any], finder: ImageFinder) -> Path | None:
     """None where only the embedded copy is left."""
-    written = PurePosixPath(str(document["imagePath"] or "").replace("\\", "/"))
+    written = written_path(str(document["imagePath"] or ""))
     named = finder.beside(path, written)
     namesakes = finder.namesakes(path)  # a pair that was renamed keeps its old imagePath
     is_disputed = named and namesakes and named.stem.casefold() != path.stem.casefold()

@@ -101,7 +101,8 @@ class _Reader:
                 (scan.path, index)
                 for scan in scans
                 for index in scan.codes
-                if shown.setdefault(index, scan.palette[index]) != scan.palette[index]
+                if scan.palette[index] != TRANSPARENT
+                and shown.setdefault(index, scan.palette[index]) != scan.palette[index]
             ),
             None,
         )
@@ -193,6 +194,13 @@ class _Reader:
 
     def _learn_colours(self, present: set[int], may_add: bool) -> None:
         classes = self.legend.classes
+        for colour in sorted(present & _colour_table(self.listed).keys()):
+            sharing = [each.name for each in classes.values() if each.colour == unpack(colour)]
+            if len(set(sharing)) > 1:
+                self.legend.notes.append(
+                    f"{some_of(sharing)} share the colour {to_hex(colour)}, so all of it was read "
+                    "as the first. Give each class a colour of its own."
+                )
         for colour, value in self.by_colour.items():
             if value not in classes:
                 self.by_colour[colour] = UNLABELLED
@@ -245,10 +253,10 @@ def _most_fit(scans: list[MaskScan], table: dict[int, int]) -> bool:
     """Whether most masks show only the table's colours."""
 
     def fits(scan: MaskScan) -> bool:
-        colours = set(_colours_of(scan)) - {BLACK, _VOID_COLOUR}
+        colours = set(_colours_of(scan)) - {BLACK, TRANSPARENT, _VOID_COLOUR}
         return all(nearest(c, table) is not None if scan.soft else c in table for c in colours)
 
-    telling = [scan for scan in scans if any(_colours_of(scan))]
+    telling = [scan for scan in scans if set(_colours_of(scan)) - {BLACK, TRANSPARENT}]
     return 2 * sum(map(fits, telling)) > len(telling)
 
 

@@ -4,14 +4,17 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 
+import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from superdb.datasets import softmasks
 from superdb.datasets.colourcodes import TRANSPARENT, pack_pixels
 from superdb.errors import SuperdbError
 from superdb.imagefiles import open_image, read_file
 from superdb.limits import MAX_CLASSES, UNLABELLED
+
+_PHOTOMETRIC = ExifTags.Base.PhotometricInterpretation
 
 
 class Kind(Enum):
@@ -45,14 +48,19 @@ def read_mask(path: Path) -> RawMask:
     data = read_file(path)
     with open_image(data, str(path)) as image:
         lossy = _is_lossy(image, data)
+        _refuse_wide_channels(image, data, path)
+        # Pillow inverts a TIFF whose 0 is to be shown as white, as tifffile's boolean ones are.
+        inverted = image.format == "TIFF" and image.getexif().get(_PHOTOMETRIC) == 0
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode == "P":
-            colours = np.array(image.getpalette() or [], np.uint8).reshape(-1, 3)
-            palette = pack_pixels(colours).tolist()
+            image.apply_transparency()
+            colours = np.array(image.getpalette("RGBA") or [], np.uint8).reshape(-1, 4)
+            palette = np.where(colours[:, 3], pack_pixels(colours), TRANSPARENT).tolist()
             return RawMask(Kind.PALETTE, np.asarray(image), palette, lossy)
         if image.mode in ("1", "L"):
             kind = Kind.BITS if image.mode == "1" else Kind.GREY
-            codes = np.asarray(image.convert("L"))
+            grey = image.convert("L")
+            codes = np.asarray(ImageOps.invert(grey) if inverted else grey)
             return RawMask(kind, codes // 255 if kind is Kind.BITS else codes, [], lossy)
         if image.mode == "F" or image.mode.startswith("I"):
             return RawMask(Kind.WIDE, _whole_numbers(np.asarray(image), path), [], lossy)
@@ -94,8 +102,16 @@ def distinct(codes: np.ndarray) -> tuple[int, ...]:
 
 def _is_lossy(image: Image.Image, data: bytes) -> bool:
     if image.format == "WEBP":
-        return b"VP8L" not in data[:4096]
+        return b"VP8L" not in data
     return image.format in ("JPEG", "MPO") or "jpeg" in str(image.info.get("compression"))
+
+
+def _refuse_wide_channels(image: Image.Image, data: bytes, path: Path) -> None:
+    """Pillow keeps only the high byte of 16-bit colour, which would turn small numbers to 0."""
+    if image.mode in ("RGB", "RGBA") and ";16" in str(getattr(image, "tile", "")):
+        wide = np.asarray(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED))
+        if wide.dtype == np.uint16 and 0 < wide[..., :3].max() < 1 << 12:
+            raise SuperdbError(f"{path}: has class numbers in 16-bit colour. Save it as grey.")
 
 
 def _whole_numbers(values: np.ndarray, path: Path) -> np.ndarray:

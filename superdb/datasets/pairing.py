@@ -1,13 +1,12 @@
 """Which mask belongs to which image."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from superdb.datasets.files import is_image, some_of
+from superdb.datasets.files import is_image, name_key, some_of
 from superdb.datasets.names import IMAGE_WORDS, MASK_WORDS
 from superdb.datasets.sample import Dataset
 
@@ -74,7 +73,7 @@ def pair_up(images: Sequence[Path], masks: Sequence[Path], place: Place) -> Pair
 
 
 def _stem(path: Path) -> str:
-    return unicodedata.normalize("NFC", path.stem).casefold()
+    return name_key(path.stem)
 
 
 def _has_two_suffixes(mask: Path) -> bool:

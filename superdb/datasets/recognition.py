@@ -71,8 +71,9 @@ def _request(path: Path, classes: Path | None, ignore: Sequence[str]) -> Request
 
 def _recognise(request: Request, images: Path | None) -> tuple[list[Found], list[str]]:
     """The data sets, and the faults of files that might have been one."""
+    drawings, faults, panoptic = jsonfiles.find(request, images)
+    request = replace(request, files=[f for f in request.files if f.parent not in panoptic])
     masks = siftflow.find(request) + voc.find(request, images)
     if not masks and not images:
         masks = folders.find(request)
-    drawings, faults = jsonfiles.find(request, images)
     return masks + drawings, faults

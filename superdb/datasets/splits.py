@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
-from superdb.datasets.files import read_text
+from superdb.datasets.files import read_text, written_path
 from superdb.datasets.names import split_named
 from superdb.imagefiles import IMAGE_SUFFIXES
 
@@ -22,9 +22,9 @@ def _read_paths(path: Path) -> list[PurePosixPath]:
     """Paths without their extensions. A line may go on to name the image's mask."""
     paths = []
     for line in read_text(path).splitlines():
-        if line := line.strip().strip('"').replace("\\", "/"):
+        if line := line.strip().strip('"'):
             image = _ENDS_AS_IMAGE.match(line)
-            paths.append(PurePosixPath(image[1] if image else line))
+            paths.append(written_path(image[1] if image else line))
     return paths
 
 

@@ -2,10 +2,9 @@
 
 from superdb.export.encoding import labels_png, summary_document
 from superdb.export.labelme import labelme_document
-from superdb.export.writer import FORMATS, OutputWriter, Written
+from superdb.export.writer import OutputWriter, Written
 
 __all__ = [
-    "FORMATS",
     "OutputWriter",
     "Written",
     "labelme_document",

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from superdb.datasets.coco import OWN_INFO
 from superdb.datasets.names import BACKGROUND
 from superdb.vision.runs import find_runs
 
@@ -61,7 +62,7 @@ def coco_document(images: Mapping[str, CocoImage], classes: Mapping[int, str]) -
             for number, (name, annotation) in enumerate(image.objects, len(annotations) + 1)
         ]
     return {
-        "info": {"description": "Pre-annotations by superdb"},
+        "info": OWN_INFO,
         "licenses": [],
         "categories": [{"id": ids[name], "name": name, "supercategory": ""} for name in ids],
         "images": listed,

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageOps
 
 from superdb.datasets.files import SHEET_ENDING
 from superdb.export.encoding import encode_image
-from superdb.export.ledger import Ledger
+from superdb.export.ledger import Ledger, numbered
 from superdb.export.overlay import font_of
 
 _TILE = 224
@@ -53,6 +53,6 @@ def contact_sheet(tiles: Sequence[tuple[Image.Image, str]]) -> Image.Image:
 def save_sheet(sheet: Image.Image, folder: Path, stem: str) -> Path:
     """As STEM.sheet.jpg, or under the next number if a file of the user's has that name."""
     ledger = Ledger(folder)
-    names = (f"{stem}{f'-{number}' * (number > 1)}{SHEET_ENDING}" for number in count(1))
+    names = (numbered(stem, number) + SHEET_ENDING for number in count(1))
     name = next(filter(ledger.may_write, names))
     return ledger.write({name: encode_image(sheet, "JPEG", quality=90)}, stem)[0]

@@ -21,9 +21,9 @@ _MOST_POLYGONS = 2000
 
 
 def labelme_document(
-    labels: np.ndarray, classes: Mapping[int, str], image_name: str, image: bytes | None = None
+    labels: np.ndarray, classes: Mapping[int, str], image_name: str
 ) -> dict[str, Any]:
-    """For the image file `image_name` beside it; `image` embeds that file's bytes as well."""
+    """For the image file `image_name` beside it."""
     names = {UNLABELLED: "__ignore__", **classes}
     background = next((label for label, name in classes.items() if name == BACKGROUND), None)
     if background is not None:
@@ -37,7 +37,7 @@ def labelme_document(
         "flags": {},
         "shapes": shapes,
         "imagePath": image_name,
-        "imageData": base64.b64encode(image).decode() if image else None,
+        "imageData": None,
         "imageHeight": labels.shape[0],
         "imageWidth": labels.shape[1],
     }
@@ -68,9 +68,9 @@ def _polygon_shapes(
 
 
 def _mask_shape(inside: np.ndarray, name: str) -> dict[str, Any]:
-    pixels = inside.view(np.uint8)
-    left, top, width, height = cv2.boundingRect(pixels)
-    patch = encode_image(Image.fromarray(pixels[top : top + height, left : left + width]), "PNG")
+    left, top, width, height = cv2.boundingRect(inside.view(np.uint8))
+    # Of 1 bit, since labelme 5.4 indexes by the array as it loads.
+    patch = encode_image(Image.fromarray(inside[top : top + height, left : left + width]), "PNG")
     corners = np.array([[left, top], [left + width - 1, top + height - 1]])
     return _shape(name, "mask", corners) | {"mask": base64.b64encode(patch).decode()}
 

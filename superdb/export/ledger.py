@@ -65,6 +65,11 @@ class Ledger:
         self._digests[name].add(digest)
 
 
+def numbered(stem: str, number: int) -> str:
+    """The names to try in turn when a stem is taken: STEM, STEM-2, STEM-3…"""
+    return stem if number == 1 else f"{stem}-{number}"
+
+
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 

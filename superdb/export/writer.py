@@ -12,11 +12,10 @@ from superdb.errors import SuperdbError
 from superdb.export.coco import CocoImage, coco_document, coco_image, images_of
 from superdb.export.encoding import ENDINGS, encode_json, encode_results
 from superdb.export.labelme import labelme_document
-from superdb.export.ledger import Ledger
+from superdb.export.ledger import Ledger, numbered
 from superdb.export.protocol import Result
 from superdb.imagefiles import read_file
 
-FORMATS = ANNOTATION_FORMATS
 _IMAGE_FOLDERS = {"labelme": "labelme", "coco": "coco/images"}
 
 
@@ -37,8 +36,9 @@ class OutputWriter:
     def __init__(
         self, out_dir: Path, sources: Sequence[Path] = (), format: str | None = None
     ) -> None:
-        if format not in (None, *FORMATS):
-            raise SuperdbError(f"There is no format {format!r}. Choose {' or '.join(FORMATS)}.")
+        if format not in (None, *ANNOTATION_FORMATS):
+            choices = " or ".join(ANNOTATION_FORMATS)
+            raise SuperdbError(f"There is no format {format!r}. Choose {choices}.")
         self._ledger = Ledger(Path(out_dir))
         self._folder = Path(out_dir).resolve()
         self._format = format
@@ -61,7 +61,7 @@ class OutputWriter:
 
     def write(self, parse: Result, source: Path) -> Written:
         number = self._number_of(source)
-        stem = _numbered(source.stem, number)
+        stem = numbered(source.stem, number)
         files = {stem + end: data for end, data in encode_results(parse, source.name).items()}
         notes = [f"{source}: saved as {stem}.*, since {source.stem}.* is taken."] * (number > 1)
         if self._format:
@@ -87,12 +87,12 @@ class OutputWriter:
         with self._lock:
             if source not in self._numbers:
                 number = next(number for number in count(1) if self._is_free(source, number))
-                self._taken_stems.add(_numbered(source.stem, number).casefold())
+                self._taken_stems.add(numbered(source.stem, number).casefold())
                 self._numbers[source] = number
             return self._numbers[source]
 
     def _is_free(self, source: Path, number: int) -> bool:
-        stem = _numbered(source.stem, number)
+        stem = numbered(source.stem, number)
         if stem.casefold() in self._taken_stems or (
             number > 1 and stem.casefold() in self._natural_stems
         ):
@@ -136,7 +136,7 @@ class OutputWriter:
         """The first COCO file that may be written, and the images in the edited ones before it."""
         corrected: set[str] = set()
         number = 1
-        while not self._may_write(name := f"coco/{_numbered('annotations', number)}.json"):
+        while not self._may_write(name := f"coco/{numbered('annotations', number)}.json"):
             path = self._ledger.folder / name
             try:
                 listed = [image["file_name"] for image in read_json(path)["images"]]
@@ -160,10 +160,6 @@ def save_parse(parse: Result, out_dir: Path, stem: str) -> list[Path]:
                 "Move it, or choose another stem or folder."
             )
     return ledger.write(files, stem)
-
-
-def _numbered(stem: str, number: int) -> str:
-    return stem if number == 1 else f"{stem}-{number}"
 
 
 def _copy_name(source: Path, number: int) -> str:

@@ -189,7 +189,48 @@ def test_a_bad_coco_outline_is_named(tmp_path, outline):
         read_dataset(tmp_path).entries[0].read()
 
 
-def test_coco_boxes_alone_are_refused(tmp_path):
-    save(tmp_path / "x.json", coco({1: "cat"}, (1, [])))
+@pytest.mark.parametrize("outline", [[], [[]], [[0, 0, 10, 48]], [0, 0, 10, 48], None])
+def test_coco_boxes_are_refused_alone_and_unlabelled_inside_an_outline(tmp_path, outline):
+    save(tmp_path / "a.png", photo())
+    save(tmp_path / "x.json", coco({1: "car"}, (1, outline)))
     with pytest.raises(SuperdbError, match="no polygons"):
         read_dataset(tmp_path)
+    save(tmp_path / "x.json", coco({1: "car", 2: "road"}, (1, outline), (2, polygon(0, 60))))
+    assert read_stripes(tmp_path) == [[None, "road"]]
+    assert "no outline" in read_dataset(tmp_path).notes[0]
+
+
+def test_coco_images_that_no_one_has_labelled_are_left_out(tmp_path):
+    document = coco({1: "cat"}, (1, polygon(0, 30)))
+    document["images"].append({"id": 6, "file_name": "later.png"})
+    for name, content in {"a.png": photo(), "later.png": photo(1), "x.json": document}.items():
+        save(tmp_path / name, content)
+    assert read_stripes(tmp_path) == [["cat", "background"]]
+    assert "later.png" in read_dataset(tmp_path).notes[0]
+
+
+def test_roboflows_project_is_no_class(tmp_path):
+    document = coco({0: "pets", 1: "cat"}, (1, polygon(0, 30)))
+    document["categories"][1]["supercategory"] = "pets"
+    save(tmp_path / "a.png", photo())
+    classes = read_dataset(save(tmp_path / "x.json", document)).classes
+    assert {value: each.name for value, each in classes.items()} == {0: "background", 1: "cat"}
+
+
+def test_panoptic_pngs_are_never_taken_for_masks(tmp_path):
+    save(tmp_path / "images/a.jpg", photo())
+    save(tmp_path / "annotations/panoptic/a.png", stripes((9, 1, 0), (7, 3, 0)))
+    document = coco({1: "cat"}) | {"annotations": [{"image_id": 5, "segments_info": []}]}
+    save(tmp_path / "annotations/panoptic.json", document)
+    with pytest.raises(SuperdbError, match="no polygons"):
+        read_dataset(tmp_path)
+
+
+def test_what_labelmes_converter_left_behind_is_passed_over(tmp_path):
+    for stem, label in (("a", "cat"), ("b", "dog")):
+        save(tmp_path / f"{stem}.png", photo())
+        save(tmp_path / f"{stem}.json", labelme(band(label, 0, 60), imagePath=f"{stem}.png"))
+        save(tmp_path / f"{stem}_json/label_names.txt", f"_background_\n{label}\n")
+        save(tmp_path / f"{stem}_json/img.png", photo())
+        save(tmp_path / f"{stem}_json/label.png", stripes(1))
+    assert read_stripes(tmp_path) == [["cat"], ["dog"]]

@@ -1,5 +1,7 @@
+import cv2
 import numpy as np
 import pytest
+import tifffile
 from dataset_makers import (
     HEIGHT,
     WIDTH,
@@ -110,6 +112,35 @@ def test_ignore(tmp_path, mask, classes, option, expected):
 def test_ambiguous_sets_name_the_option(tmp_path, masks, classes, remedy):
     with pytest.raises(SuperdbError, match=remedy):
         read_dataset(plain_folder(tmp_path, *masks, classes=classes))
+
+
+@pytest.mark.parametrize(
+    ("classes", "expected"), [(TABLE, ["background", "car"]), (NAMES, ["sky", "road"])]
+)
+def test_a_transparent_palette_entry_has_no_colour(tmp_path, classes, expected):
+    plain_folder(tmp_path, stripes(0), classes=classes)
+    save(tmp_path / "masks/0.png", with_palette(stripes(0, 1), WHITE, RED), transparency=0)
+    assert read_stripes(tmp_path) == [expected]
+
+
+def test_classes_that_share_a_colour_are_named(tmp_path):
+    root = plain_folder(tmp_path, stripes(BLACK, RED), classes=f"{TABLE}bus,#ff0000")
+    assert "car, bus share the colour #ff0000" in read_dataset(root).notes[0]
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8])
+def test_tiffs_that_show_zero_as_white_keep_their_numbers(tmp_path, dtype):
+    plain_folder(tmp_path, stripes(0), suffix=".tif")
+    tifffile.imwrite(tmp_path / "masks/0.tif", stripes(0, 1, dtype=dtype), photometric="miniswhite")
+    assert read_stripes(tmp_path) == [[0, 1]]
+
+
+def test_16_bit_colour_is_read_as_colour_and_refused_as_numbers(tmp_path):
+    root = plain_folder(tmp_path, stripes(RED, BLUE), stripes(0), classes=TABLE)
+    cv2.imwrite(root / "masks/1.png", stripes(GREEN, dtype=np.uint16) * 257)
+    assert read_stripes(root) == [["car", "sky"], ["road"]]
+    cv2.imwrite(root / "masks/1.png", stripes((1, 1, 1), (2, 2, 2), dtype=np.uint16))
+    assert "1.png: has class numbers in 16-bit colour" in read_dataset(root).problems[0]
 
 
 def test_a_misspelt_class_to_ignore_is_refused(tmp_path):

@@ -139,6 +139,18 @@ def test_labelme_gets_polygons_with_holes_drawn_over_them():
     assert {shape["shape_type"] for shape in shapes} == {"polygon"}
 
 
+def test_a_photo_that_is_all_background_comes_back_from_coco(tmp_path):
+    run(tmp_path / "out", [photo_at(tmp_path / "a.jpg")], "coco", parse_of(rings() * 0))
+    [entry] = read_dataset(tmp_path / "out").entries
+    assert not entry.read().mask.any()
+
+
+def test_phone_photos_that_are_left_out_are_named(tmp_path, caplog):
+    (tmp_path / "b.HEIC").touch()
+    assert find_images([photo_at(tmp_path / "a.jpg").parent]) == [tmp_path / "a.jpg"]
+    assert "b.HEIC" in caplog.text
+
+
 def test_pycocotools_opens_the_file_and_no_category_is_zero(tmp_path):
     run(tmp_path, [photo_at(tmp_path / "a.jpg")], "coco", parse_of(rings(), WITHOUT_BACKGROUND))
     coco = COCO(tmp_path / "coco/annotations.json")
