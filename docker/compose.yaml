@@ -17,8 +17,10 @@ x-superdb: &superdb
 
 services:
   db:
-    image: pgvector/pgvector:pg18
-    command: postgres -c shared_buffers=1GB -c maintenance_work_mem=640MB -c max_wal_size=2GB
+    image: pgvector/pgvector:0.8.6-pg18
+    command: >
+      postgres -c shared_buffers=1GB -c maintenance_work_mem=640MB -c max_wal_size=2GB
+      -c max_connections=300
     shm_size: 1gb # HNSW indexes are built in shared memory
     environment:
       POSTGRES_USER: superdb

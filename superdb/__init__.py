@@ -9,6 +9,9 @@ from superdb.limits import UNLABELLED
 if TYPE_CHECKING:
     from superdb.collection import Collection
 
+# ONNX Runtime reports to its maker unless this is set before it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
 __all__ = ["UNLABELLED", "SuperdbError", "open"]
 
 

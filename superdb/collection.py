@@ -145,8 +145,10 @@ class Collection:
 
     def remove(self, *names: str) -> None:
         """Forgets images, their masks and saved parses, and all that was derived from them."""
-        with self._database.writing(), self._database.transaction() as connection:
-            images.remove(connection, names)
+        with self._database.writing():
+            with self._database.transaction() as connection:
+                images.remove(connection, names)
+            building.tidy(self._database)
 
     def build(self, name: str, *, encoder: str | None = None, detail: int | None = None) -> None:
         """Makes a build, or makes it again. The old one answers until the new one is complete."""
@@ -275,7 +277,8 @@ class Collection:
 
         page = report_path(Path(report))
         evaluation = self.evaluate(method, split=split, images=images, **options)
-        write_report(evaluation, page, partial(self._truth_and_result, Method.of(method, options)))
+        pictures = partial(scoring.truth_and_result, self._database, Method.of(method, options))
+        write_report(evaluation, page, pictures)
         return evaluation
 
     def sweep(
@@ -295,13 +298,6 @@ class Collection:
         )
         chosen = Method.of(method, options)
         return scoring.evaluate(self._database, self._workers, chosen, split, names, variations)
-
-    def _truth_and_result(self, method: Method, name: str) -> tuple[Image.Image, Image.Image]:
-        with self._database.connection() as connection:
-            (image_id,) = images.resolve(connection, [name])
-            stored, twins = images.load(connection, image_id), images.twins(connection, image_id)
-        result = parsing.parse(self._database, method, Query(stored.pixels, twins, core_count()))
-        return parsing.truth_overlay(stored, result), result.overlay()
 
     def tune(
         self,

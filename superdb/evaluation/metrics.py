@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from superdb.limits import UNLABELLED
+from superdb.vision.runs import run_lengths
 
 Confusion = Counter[tuple[int, int]]  # pixels by true and predicted class id
 METRICS = ("pixel_accuracy", "class_accuracy", "mean_iou")
 
 
 def count_confusion(labels: np.ndarray, truth: np.ndarray) -> Confusion:
-    codes = (truth.astype(np.uint32) << 16 | labels).ravel()
-    starts = np.r_[0, np.flatnonzero(codes[1:] != codes[:-1]) + 1]  # runs are far fewer than pixels
-    pairs, runs = np.unique(codes[starts], return_inverse=True)
-    counts = np.bincount(runs, np.diff(starts, append=len(codes)))
+    lengths, codes = run_lengths(truth.astype(np.uint32) << 16 | labels)
+    pairs, runs = np.unique(codes, return_inverse=True)
+    counts = np.bincount(runs, lengths)
     return Counter(
         {
             divmod(pair, 1 << 16): int(count)

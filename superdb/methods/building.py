@@ -11,7 +11,6 @@ from superdb.store.database import Database
 from superdb.workers import Workers
 
 DEFAULT_BUILDS = ("exemplars", "slico100")
-_SMALL_BATCH = 8  # images; up to here, adding to an index always beats making it again
 
 
 def plan(names: Sequence[str], encoder: str | None, detail: int | None) -> dict[str, Settings]:
@@ -78,11 +77,18 @@ def make(
     _fill(database, workers, build)
 
 
+def tidy(database: Database) -> None:
+    """After a removal: frees the space, once there is much to free."""
+    with database.connection() as connection:
+        for build in builds.every(connection):
+            loading.prepare_for(connection, build, incoming=0)
+            loading.finish_loading(connection, build)
+
+
 def _fill(database: Database, workers: Workers, build: Build) -> None:
     with database.connection() as connection:
         missing = builds.missing_images(connection, build)
-        if len(missing) > max(_SMALL_BATCH, builds.contents(connection, build)[0] // 2):
-            loading.drop_vector_indexes(connection, build)
+        loading.prepare_for(connection, build, len(missing))
     task = partial(_add_image, database, build, workers.threads_each(len(missing)))
     for _ in workers.map(task, missing, build.name):
         pass

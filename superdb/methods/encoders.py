@@ -90,7 +90,10 @@ def _download(make: EncoderMake) -> Path:
 
     log.info("Fetching the encoder %s (once).", make.source)
     try:
-        paths = [hf_hub_download(make.source, name, revision=make.revision) for name in FILES]
+        paths = [  # the model is public, and an expired token would be refused
+            hf_hub_download(make.source, name, revision=make.revision, token=False)
+            for name in FILES
+        ]
     except Exception as error:  # the hub's client raises its own, its transport's and the OS's
         raise SuperdbError(
             f"Can't download the encoder ({type(error).__name__}). Connect to the network, or "

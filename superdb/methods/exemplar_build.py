@@ -17,6 +17,7 @@ from superdb.store.database import Connection, Database
 from superdb.store.images import StoredImage
 from superdb.vision import patches
 from superdb.vision.exemplars import cut_exemplars, typical_region_areas
+from superdb.vision.regions import is_scribbled
 from superdb.workers import Workers
 
 _SAMPLE_IMAGES = 60
@@ -63,9 +64,8 @@ def _needed_detail(database: Database, sample: Sequence[int], workers: Workers) 
 def _measure(database: Database, image_id: int) -> tuple[dict[int, float], int]:
     with database.connection() as connection:
         mask = masks.unpack(masks.current_png(connection, image_id) or b"")
-    # A scribble's size says nothing of its object's.
     areas = typical_region_areas(mask)
-    if 4 * np.count_nonzero(mask != UNLABELLED) < mask.size:
+    if is_scribbled(mask):  # a stroke's size says nothing of its object's
         areas = dict.fromkeys(areas, 1.0)
     return areas, patches.useful_detail(mask.shape)
 

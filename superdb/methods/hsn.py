@@ -99,10 +99,9 @@ def gather(database: Database, build: Build, query: Query, settings: Settings) -
     small, words = small_image_and_words(database, build, query.image)
     with database.connection() as connection:
         fold = hsn.fold_to_leave_out(connection, query.excluded)
-        contents = str(builds.contents(connection, build))
 
     def classify(name: str) -> Classified:
-        svm, sources = _classifier(database, build, name, fold, contents)
+        svm, sources = _classifier(database, build, name, fold, str(build.contents))
         cut = segment(small, words, name)
         histograms = shares(cut.neighbourhood_counts(SEGMENTATIONS[name].hops))
         return Classified(cut.segments, histograms, svm, sources, svm.log_probabilities(histograms))

@@ -2,18 +2,13 @@
 
 from pathlib import Path
 
-from PIL import Image
-
 from superdb.errors import SuperdbError
 from superdb.export.colours import default_colour
-from superdb.export.overlay import draw_overlay
 from superdb.imagefiles import decode_image, read_file
-from superdb.limits import UNLABELLED
 from superdb.methods.base import Method, Query
 from superdb.results import Parse
 from superdb.store import builds, classes, saved_parses
 from superdb.store.database import Database, storable
-from superdb.store.images import StoredImage
 from superdb.vision.regions import touching
 from superdb.workers import serial_blas
 
@@ -51,14 +46,6 @@ def parse_file(
     except SuperdbError as error:
         return error
     return parse(database, method, Query(image, threads=threads))
-
-
-def truth_overlay(image: StoredImage, like: Parse) -> Image.Image:
-    names, colours = (
-        like.classes | {UNLABELLED: "unlabelled"},
-        like.colours | {UNLABELLED: (0, 0, 0)},
-    )
-    return draw_overlay(image.pixels, image.mask, names, colours)
 
 
 def save(database: Database, result: Parse, file: Path | None) -> None:

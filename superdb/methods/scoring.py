@@ -1,16 +1,22 @@
 """Scores stored images, each without itself or its twins as evidence."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+
+from PIL.Image import Image
 
 from superdb.errors import SuperdbError
 from superdb.evaluation.boundaries import boundary_precision_recall
 from superdb.evaluation.metrics import Evaluation, ImageScore, count_confusion
+from superdb.export.overlay import draw_overlay
+from superdb.limits import UNLABELLED
+from superdb.methods import parsing
 from superdb.methods.base import Evidence, Method, Query, Settings
 from superdb.store import builds, classes, images
 from superdb.store.builds import Build
 from superdb.store.database import Connection, Database
-from superdb.workers import Workers
+from superdb.workers import Workers, core_count
 
 TEST = "test"
 
@@ -38,9 +44,25 @@ def choose_images(
 def held_out(
     database: Database, build: Build, method: Method, image_id: int
 ) -> tuple[images.StoredImage, Evidence]:
+    image, query = _as_query(database, image_id)
+    return image, method.gather(database, build, query)
+
+
+def _as_query(database: Database, image_id: int) -> tuple[images.StoredImage, Query]:
     with database.connection() as connection:
-        image, twins = images.load(connection, image_id), images.twins(connection, image_id)
-    return image, method.gather(database, build, Query(image.pixels, twins))
+        image = images.load(connection, image_id)
+        return image, Query(image.pixels, images.twins(connection, image_id))
+
+
+def truth_and_result(database: Database, method: Method, name: str) -> tuple[Image, Image]:
+    """The overlays of a stored image's mask and of its parse."""
+    with database.connection() as connection:
+        (image_id,) = images.resolve(connection, [name])
+    image, query = _as_query(database, image_id)
+    result = parsing.parse(database, method, replace(query, threads=core_count()))
+    names = result.classes | {UNLABELLED: "unlabelled"}
+    colours = result.colours | {UNLABELLED: (0, 0, 0)}
+    return draw_overlay(image.pixels, image.mask, names, colours), result.overlay()
 
 
 def evaluate(

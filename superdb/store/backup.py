@@ -1,6 +1,6 @@
 """A collection as one zip file: a manifest, and a binary COPY of each table.
 
-It needs no client programs and suits any server version, which pg_dump's files do not.
+Unlike pg_dump, it needs no client programs of the server's version.
 """
 
 import io
@@ -16,7 +16,7 @@ from psycopg import sql
 
 from superdb.errors import SuperdbError
 from superdb.store import builds, loading, schema
-from superdb.store.database import Connection, Database, explained, scalar
+from superdb.store.database import LIMITED_WAIT, Connection, Database, explained, scalar
 from superdb.store.models import Base
 
 _MANIFEST = "superdb-backup.json"
@@ -57,31 +57,39 @@ def write_backup(database: Database, path: Path, overwrite: bool) -> None:
 
 
 def restore_backup(database: Database, path: Path, replace: bool) -> None:
+    with database.writing():
+        try:
+            with zipfile.ZipFile(path) as archive:
+                _replace_tables(database, archive, replace)
+        except (zipfile.BadZipFile, zlib.error, KeyError, psycopg.DataError) as error:
+            raise SuperdbError(
+                f"{path} is not a whole superdb backup ({error}). "
+                "Make one with `superdb db backup`."
+            ) from error
+        database.close()  # its connections hold plans for the old tables
+        with database.connection() as connection:
+            for build in builds.every(connection):
+                loading.finish_loading(connection, build)
+
+
+def _replace_tables(database: Database, archive: zipfile.ZipFile, replace: bool) -> None:
     """In one transaction: the tables of the backup's release, its rows, then migrations."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            manifest = json.loads(archive.read(_MANIFEST))
-            schema.refuse_newer(manifest["format"], str(path))
-            with database.writing(), explained(), schema.ddl_transaction(database) as transaction:
-                connection: Any = transaction.connection.driver_connection
-                occupied = "SELECT EXISTS (SELECT FROM images) OR EXISTS (SELECT FROM parses)"
-                if scalar(connection, occupied) and not replace:
-                    raise SuperdbError(
-                        "This database holds a collection. Restore into another --db, "
-                        "or add --replace to delete it."
-                    )
-                schema.migrate(transaction, "base", down=True)
-                schema.migrate(transaction, manifest["format"])
-                _load(connection, archive, manifest["tables"])
-                schema.migrate(transaction, schema.HEAD)
-                for build in builds.every(connection):
-                    loading.finish_loading(connection, build)
-                connection.execute("ANALYZE images, image_classes, classes")
-    except (zipfile.BadZipFile, zlib.error, KeyError, psycopg.DataError) as error:
-        raise SuperdbError(
-            f"{path} is not a whole superdb backup ({error}). Make one with `superdb db backup`."
-        ) from error
-    database.close()  # its connections hold plans for the old tables
+    manifest = json.loads(archive.read(_MANIFEST))
+    schema.refuse_newer(manifest["format"], str(archive.filename))
+    with explained(), schema.ddl_transaction(database) as transaction:
+        connection: Any = transaction.connection.driver_connection
+        connection.execute(LIMITED_WAIT)
+        occupied = "SELECT EXISTS (SELECT FROM images) OR EXISTS (SELECT FROM parses)"
+        if scalar(connection, occupied) and not replace:
+            raise SuperdbError(
+                "This database holds a collection. Restore into another --db, "
+                "or add --replace to delete it."
+            )
+        schema.migrate(transaction, "base", down=True)
+        schema.migrate(transaction, manifest["format"])
+        _load(connection, archive, manifest["tables"])
+        schema.migrate(transaction, schema.HEAD)
+        connection.execute("ANALYZE images, image_classes, classes, hsn_superpixels")
 
 
 def _load(connection: Connection, archive: zipfile.ZipFile, tables: dict[str, list[str]]) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from psycopg.types.json import Jsonb
 
 from superdb.errors import SuperdbError
-from superdb.store.database import Connection, Database, scalar
+from superdb.store.database import LIMITED_WAIT, Connection, Database, scalar
 
 log = logging.getLogger("superdb")
 
@@ -33,8 +33,6 @@ _TABLES = {
 }
 MAX_SUPERPIXELS = 2000
 _READER_LOCK = 0x5DB2
-# A notebook that has read a view and never committed would block a change of partitions for ever.
-_LIMITED_WAIT = "SET LOCAL lock_timeout = '30s'"
 
 
 def kind_of(name: str) -> str:
@@ -57,7 +55,15 @@ class Build:
     fitted_images: int = field(compare=False)
     parameters: dict[str, Any] = field(compare=False)
     tuned: dict[str, dict[str, Any]] = field(compare=False)
+    # How many images it had when it was looked up, and a number that changes whenever they do.
+    size: int = field(compare=False)
+    version: int = field(compare=False)
     stamp: str  # never repeats, even after a restore, so caches may rely on it
+
+    @property
+    def contents(self) -> tuple[int, int]:
+        """The key of anything that is worked out from all of its images."""
+        return self.size, self.version
 
     def partition(self, table: str) -> str:
         return f"{table}_{self.id}"
@@ -71,8 +77,11 @@ class Build:
 def _select(connection: Connection, condition: str, *values: Any) -> list[Build]:
     rows = connection.execute(
         f"""SELECT id, name, active, fitted_images, parameters - 'stamp', tuned,
-                   parameters ->> 'stamp'
-            FROM builds WHERE {condition} ORDER BY name""",
+                   size, version, parameters ->> 'stamp'
+            FROM builds, LATERAL (
+                SELECT count(*) AS size, coalesce(sum(serial), 0)::bigint AS version
+                FROM build_images WHERE build_id = id) contents
+            WHERE {condition} ORDER BY name""",
         values,
     )
     return [Build(*row) for row in rows]
@@ -100,7 +109,7 @@ def reading(database: Database, name: str) -> Iterator[Build]:
         if build is None:
             raise SuperdbError(f"The collection has no build {name}. Run `superdb build {name}`.")
         stored = scalar(connection, "SELECT count(*) FROM images")
-        if (lacking := stored - contents(connection, build)[0]) > 0:
+        if (lacking := stored - build.size) > 0:
             _warn_once(name, lacking)
         yield build
         connection.execute("SELECT pg_advisory_unlock_shared(%s::int, hashtext(%s))", lock)
@@ -146,7 +155,7 @@ def create(
 
 
 def create_partitions(connection: Connection, build: Build) -> None:
-    connection.execute(_LIMITED_WAIT)
+    connection.execute(LIMITED_WAIT)
     for table, partition in build.partitions.items():
         connection.execute(
             f"CREATE TABLE {partition} PARTITION OF {table} FOR VALUES IN ({build.id})"
@@ -157,7 +166,7 @@ def drop(connection: Connection, build: Build) -> None:
     connection.execute(
         "SELECT pg_advisory_xact_lock(%s::int, hashtext(%s))", [_READER_LOCK, build.name]
     )
-    connection.execute(_LIMITED_WAIT)
+    connection.execute(LIMITED_WAIT)
     connection.execute(f"DROP TABLE {', '.join(build.partitions.values())}")
     connection.execute("DELETE FROM builds WHERE id = %s", [build.id])
 
@@ -213,18 +222,11 @@ def claim_image(connection: Connection, build: Build, image_id: int) -> bool:
     return connection.execute(insert, [build.id, image_id]).rowcount > 0
 
 
-def contents(connection: Connection, build: Build) -> tuple[int, int]:
-    """How many images it has, and a number that changes whenever they do."""
-    query = "SELECT count(*), coalesce(sum(serial), 0) FROM build_images WHERE build_id = %s"
-    images, version = connection.execute(query, [build.id]).fetchall()[0]
-    return images, int(version)
-
-
 def summary(connection: Connection, build: Build) -> dict[str, Any]:
     partitions = list(build.partitions.values())
     query = "SELECT sum(pg_total_relation_size(to_regclass(name))) FROM unnest(%s::text[]) name"
     return {
-        "images": contents(connection, build)[0],
+        "images": build.size,
         "bytes": int(scalar(connection, query, partitions) or 0),
         "parameters": build.parameters,
         "tuned": build.tuned,

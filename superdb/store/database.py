@@ -27,6 +27,9 @@ SET max_parallel_workers_per_gather = 0;
 SET hnsw.iterative_scan = relaxed_order
 """
 _WRITER_LOCK = 0x5DB0
+_SERVER_LOST = ("08", "57P")  # SQLSTATE classes
+# A notebook that has read a view and never committed would block a change of tables for ever.
+LIMITED_WAIT = "SET LOCAL lock_timeout = '30s'"
 
 
 class Database:
@@ -143,6 +146,11 @@ def explained() -> Iterator[None]:
             "clients do. Commit or close it there, and run the command again."
         ) from error
     except psycopg.OperationalError as error:
+        if error.sqlstate and not error.sqlstate.startswith(_SERVER_LOST):
+            raise SuperdbError(
+                f"PostgreSQL gave up: {error.diag.message_primary}. Check the server's limits and "
+                "its log, and run the command again: what was stored is whole."
+            ) from error
         raise SuperdbError(
             f"The database stopped answering ({str(error).splitlines()[0]}). Check that its disk "
             "has room and run the command again: what was stored is whole."

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from pgvector import HalfVector
 
-from superdb.store import builds, loading
+from superdb.store import loading
 from superdb.store.builds import Build
 from superdb.store.database import Connection, Database, integers
 
@@ -106,9 +106,9 @@ _CLASS_AREAS = """
 
 def class_areas(database: Database, build: Build, excluded: Sequence[int]) -> dict[int, float]:
     """By class id: its labelled area among the training images, in whole images."""
-    with database.connection() as connection:
-        areas = dict(_all_class_areas(database, build, builds.contents(connection, build)))
-        if excluded:
+    areas = dict(_all_class_areas(database, build, build.contents))
+    if excluded:
+        with database.connection() as connection:
             statement = _CLASS_AREAS.format(images="id = ANY(%s::int[])")
             for class_id, area in connection.execute(statement, [integers(excluded)]):
                 areas[class_id] = areas.get(class_id, 0) - area

@@ -1,11 +1,15 @@
-"""Loads a build's rows: binary COPY, then the vector indexes, then ANALYZE."""
+"""Loads a build's rows by binary COPY, and keeps up its indexes and statistics.
+
+The embedded server seldom runs long enough for autovacuum, so that work is done here too.
+"""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from superdb.store.builds import Build, kind_of
-from superdb.store.database import Connection, scalar
+from superdb.store.database import LIMITED_WAIT, Connection, scalar
 
+_SMALL_BATCH = 8  # images; up to here, adding to an index always beats making it again
 # A parallel HNSW build claims all of this setting at once, as a file on the embedded server.
 # The graph needs less than twice its table.
 _MEMORY_FOR_INDEX = """
@@ -56,19 +60,50 @@ def indexed_embedding(build: Build) -> str:
     return f"embedding::halfvec({int(build.parameters['encoder']['width'])})"
 
 
-def drop_vector_indexes(connection: Connection, build: Build) -> None:
-    for name in _vector_indexes(build):
-        connection.execute(f"DROP INDEX IF EXISTS {name}")
+def prepare_for(connection: Connection, build: Build, incoming: int) -> None:
+    """Drops the vector indexes if making them again is quicker than keeping them up."""
+    live, dead, _ = _row_counts(connection, build)
+    if dead > live / 2 or incoming > max(_SMALL_BATCH, build.size // 2):
+        with connection.transaction():
+            connection.execute(LIMITED_WAIT)
+            for name in _vector_indexes(build):
+                connection.execute(f"DROP INDEX IF EXISTS {name}")
+    if dead > live / 2:
+        connection.execute(f"VACUUM images, masks, build_images, {_tables(build)}")
 
 
 def finish_loading(connection: Connection, build: Build) -> None:
-    """Makes the vector indexes that are missing, then the planner's statistics."""
+    """Renews the planner's statistics if much has changed, and makes the missing vector indexes."""
     indexes = _vector_indexes(build)
-    indexed_table = next(iter(build.partitions.values()))
     missing = [name for name in indexes if not scalar(connection, "SELECT to_regclass(%s)", name)]
+    live, _, changed = _row_counts(connection, build)
+    if missing:
+        # Or the first searches would write to every page that they read, to mark its rows visible.
+        connection.execute(f"VACUUM (ANALYZE) {_tables(build)}")
+    elif changed > live / 2:
+        connection.execute(f"ANALYZE {_tables(build)}")
     for name in missing:
         with connection.transaction():
-            connection.execute(_MEMORY_FOR_INDEX, [indexed_table])
+            connection.execute(_MEMORY_FOR_INDEX, [_main_table(build)])
             connection.execute(f"CREATE INDEX {name} {indexes[name]}")
-    if missing:
-        connection.execute(f"ANALYZE {', '.join(build.partitions.values())}")
+
+
+def _row_counts(connection: Connection, build: Build) -> tuple[int, ...]:
+    """Estimates of live rows, dead rows, and changes since the last ANALYZE.
+
+    A crash resets the running counts, but not `reltuples`.
+    """
+    return connection.execute(
+        """SELECT greatest(pg_stat_get_live_tuples(oid), reltuples - pg_stat_get_dead_tuples(oid)),
+                  pg_stat_get_dead_tuples(oid), pg_stat_get_mod_since_analyze(oid)
+           FROM pg_class WHERE oid = %s::regclass""",
+        [_main_table(build)],
+    ).fetchall()[0]
+
+
+def _main_table(build: Build) -> str:
+    return next(iter(build.partitions.values()))
+
+
+def _tables(build: Build) -> str:
+    return ", ".join(build.partitions.values())

@@ -8,6 +8,7 @@ import numpy as np
 
 from superdb.limits import UNLABELLED
 from superdb.store.database import Connection
+from superdb.vision.runs import run_lengths
 
 
 @dataclass(frozen=True)
@@ -16,16 +17,9 @@ class PackedMask:
     pixels: dict[int, int]  # by class id
 
 
-def _runs(mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Lengths and values. Working on runs keeps a 50-megapixel mask cheap."""
-    flat = mask.ravel()
-    starts = np.r_[0, np.flatnonzero(flat[1:] != flat[:-1]) + 1]
-    return np.diff(starts, append=flat.size), flat[starts]
-
-
 def pack(mask: np.ndarray) -> PackedMask:
     """From (H, W) uint16 class ids."""
-    lengths, values = _runs(mask)
+    lengths, values = run_lengths(mask)
     counts = np.bincount(values, lengths)[:UNLABELLED]
     return PackedMask(
         cv2.imencode(".png", mask, [cv2.IMWRITE_PNG_COMPRESSION, 3])[1].tobytes(),
@@ -35,7 +29,7 @@ def pack(mask: np.ndarray) -> PackedMask:
 
 def reading_of(file_mask: np.ndarray, class_ids: np.ndarray) -> tuple[str, list[int]]:
     """What a file says, however it numbers its classes: a digest of its regions, and their ids."""
-    lengths, values = _runs(file_mask)
+    lengths, values = run_lengths(file_mask)
     distinct, firsts, indices = np.unique(values, return_index=True, return_inverse=True)
     order = np.argsort(firsts)
     runs = np.stack([lengths, np.argsort(order)[indices]]).astype("<i8")

@@ -14,7 +14,7 @@ log = logging.getLogger("superdb")
 
 # A data folder opens only under the major version that made it.
 MAJOR_VERSION = 18
-_PACKAGES = (f"postgresql {MAJOR_VERSION}.*", "pgvector >=0.8")
+_PACKAGES = (f"postgresql {MAJOR_VERSION}.*", "pgvector >=0.8,<1")
 
 
 def program(name: str) -> Path:

@@ -90,6 +90,11 @@ def _require_pgvector(connection: Connection) -> None:
             "This user may not enable pgvector. Have a superuser run "
             "`CREATE EXTENSION vector` in this database."
         ) from error
+    if scalar(connection, "SELECT to_regtype('vector')") is None:
+        raise SuperdbError(
+            "pgvector is in a schema that this user doesn't search. Add that schema with "
+            "`ALTER ROLE … SET search_path`."
+        )
     version = scalar(connection, "SELECT extversion FROM pg_extension WHERE extname = 'vector'")
     if [int(part) for part in version.split(".")[:2]] < [0, 8]:
         raise SuperdbError(

@@ -6,7 +6,6 @@ from functools import lru_cache
 import numpy as np
 from pgvector import HalfVector
 
-from superdb.store import builds
 from superdb.store.builds import Build
 from superdb.store.database import Connection, Database, integers
 
@@ -134,8 +133,8 @@ def training_totals(
 
     The given classes come first, and one more place holds all the others together.
     """
+    everything = _all_totals(database, build, build.contents)
     with database.connection() as connection:
-        everything = _all_totals(database, build, builds.contents(connection, build))
         left_out = _totals(connection, build, f"image_id = ANY('{integers(excluded)}')")
     place = {class_id: index for index, class_id in enumerate(classes)}
     superpixels, pairs = np.zeros(len(classes) + 1), np.zeros((len(classes) + 1,) * 2)

@@ -1,15 +1,21 @@
 """Patch tokens from a frozen DINOv2, on ONNX Runtime."""
 
-from functools import lru_cache
+import logging
+import sys
+from contextlib import redirect_stdout
+from functools import cache, lru_cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 import onnxruntime
+from onnxruntime.datasets import get_example
 
 from superdb.vision.patches import PATCH, tiles
 from superdb.vision.resizing import resize
 from superdb.vision.vectors import normalise
+
+log = logging.getLogger("superdb")
 
 _CONTEXT = 2  # patches that a tile sees beyond its edges
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
@@ -17,8 +23,17 @@ _SPREAD = np.array([0.229, 0.224, 0.225], np.float32) * 255
 GPU = "CUDAExecutionProvider"
 
 
+@cache
 def gpu_available() -> bool:
-    return GPU in onnxruntime.get_available_providers()
+    """The GPU package lists CUDA even with no device or no libraries, so a tiny model tries it."""
+    if GPU not in onnxruntime.get_available_providers():
+        return False
+    with redirect_stdout(sys.stderr):  # ONNX Runtime prints its complaints among our results
+        onnxruntime.preload_dlls()  # finds a CUDA that pip installed
+        trial = onnxruntime.InferenceSession(get_example("sigmoid.onnx"), providers=[GPU])
+    if not (works := GPU in trial.get_providers()):
+        log.warning("CUDA didn't start, so the encoder runs on the processor.")
+    return works
 
 
 class Encoder:

@@ -2,6 +2,13 @@
 
 import numpy as np
 
+from superdb.limits import UNLABELLED
+
+
+def is_scribbled(mask: np.ndarray) -> bool:
+    """Less than a quarter labelled, so probably with strokes rather than whole objects."""
+    return bool(4 * np.count_nonzero(mask != UNLABELLED) < mask.size)
+
 
 def touching(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Pairs (e, 2) of different values that touch, lower first, and their borders' lengths."""

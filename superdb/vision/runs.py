@@ -1,8 +1,15 @@
-"""Connected regions of a label map, found on its runs so that many classes cost no more."""
+"""Runs of equal labels, and the regions they form. Runs are far fewer than pixels."""
 
 from dataclasses import dataclass
 
 import numpy as np
+
+
+def run_lengths(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Lengths and values, in reading order. A run goes on past the end of a row."""
+    flat = labels.ravel()
+    starts = np.r_[0, np.flatnonzero(flat[1:] != flat[:-1]) + 1]
+    return np.diff(starts, append=flat.size), flat[starts]
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from scipy import ndimage
 from skimage.segmentation import felzenszwalb, slic
 
 from superdb.limits import UNLABELLED
+from superdb.vision.regions import is_scribbled
 
 
 def slico(image: np.ndarray, count: int) -> np.ndarray:
@@ -43,8 +44,7 @@ def stacking(segments: np.ndarray, pairs: np.ndarray) -> np.ndarray:
 def majority_labels(segments: np.ndarray, mask: np.ndarray, least: float = 0.5) -> np.ndarray:
     """The class that covers `least` or more of each superpixel, else UNLABELLED (section 3.2).
 
-    Scribbles cover half of nothing, so in an image less than a quarter labelled, only labelled
-    pixels count.
+    Scribbles cover half of nothing, so in their images only labelled pixels count.
     """
     classes, compact = np.unique(mask, return_inverse=True)
     count = int(segments.max()) + 1
@@ -53,6 +53,6 @@ def majority_labels(segments: np.ndarray, mask: np.ndarray, least: float = 0.5) 
     ).reshape(count, -1)
     sizes = cover.sum(axis=1)
     cover[:, classes == UNLABELLED] = 0
-    if 4 * cover.sum() < mask.size:
+    if is_scribbled(mask):
         sizes = np.maximum(cover.sum(axis=1), 1)
     return np.where(cover.max(axis=1) >= least * sizes, classes[cover.argmax(axis=1)], UNLABELLED)

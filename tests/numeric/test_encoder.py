@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +34,15 @@ def test_the_float_graph_gives_the_tokens_of_transformers(tmp_path):
 
 def test_the_8_bit_graph_stays_close_to_them():
     assert likeness_to_reference(encoders.load_encoder(SMALL, 1)).mean() > 0.99
+
+
+def test_the_runtime_keeps_no_telemetry(tmp_path):
+    """Left to itself, it writes a device id and a queue of events into the user's cache."""
+    code = "import sys, superdb.vision.encoder as encoder; encoder.Encoder(sys.argv[1], None, 1)"
+    graph = encoders.prepare(SMALL)[0]
+    bare = {"HOME": str(tmp_path), "PATH": os.environ["PATH"]}
+    subprocess.run([sys.executable, "-c", code, graph], env=bare, check=True)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_folder_with_the_same_weights_is_the_same_encoder():

@@ -11,6 +11,7 @@ import pytest
 import superdb
 from superdb import SuperdbError
 from superdb.store import server
+from superdb.store.database import Database
 
 
 def postmaster(folder):
@@ -96,6 +97,20 @@ def test_missing_rights_name_their_remedy(new_database):
         owner.execute("CREATE EXTENSION vector")
         with pytest.raises(SuperdbError, match="GRANT"):
             superdb.open(url.replace("superdb@", "guest@"))
+
+
+def test_pgvector_in_another_schema_names_its_remedy(new_database):
+    url = new_database()
+    with psycopg.connect(url, autocommit=True) as owner:
+        owner.execute("CREATE SCHEMA extensions; CREATE EXTENSION vector SCHEMA extensions")
+    with pytest.raises(SuperdbError, match="search_path"):
+        superdb.open(url)
+
+
+def test_a_servers_own_limit_is_not_blamed_on_the_disk(empty):
+    limited = Database(f"{empty.url}&options=-cstatement_timeout%3D500")
+    with pytest.raises(SuperdbError, match=r"gave up: .+ timeout"), limited.connection() as c:
+        c.execute("SELECT pg_sleep(5)")
 
 
 def test_a_server_without_pgvector_says_so(new_database, tmp_path):

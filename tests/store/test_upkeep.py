@@ -1,0 +1,39 @@
+"""Indexes and free space, which no autovacuum looks after in a server that runs for seconds."""
+
+import psycopg
+import pytest
+from scenes import scene, write_scenes
+
+import superdb
+from superdb import SuperdbError
+from superdb.store import backup, loading
+
+
+def test_removed_images_give_their_space_back(tmp_path, stocked_backup):
+    with superdb.open(tmp_path) as collection:
+        collection.restore(stocked_backup)
+        before = collection.info()["builds"]["exemplars"]["bytes"]
+        collection.remove(*(f"scene{number}" for number in range(2, 12)))
+    # PostgreSQL may hold its count of dead rows back until the connection ends.
+    with superdb.open(tmp_path) as collection:
+        collection.remove("scene1")
+        assert collection.info()["builds"]["exemplars"]["bytes"] < before * 0.6
+        assert len(collection.sql("SELECT 1 FROM pg_indexes WHERE indexdef ~ 'hnsw'")) == 4
+        photo, mask = scene(0)
+        assert (collection.parse(photo).labels == mask).mean() > 0.9
+
+
+def test_an_open_transaction_elsewhere_is_named_and_not_waited_for(
+    copy, stocked_backup, tmp_path, monkeypatch
+):
+    for module in (loading, backup):
+        monkeypatch.setattr(module, "LIMITED_WAIT", "SET LOCAL lock_timeout = '100ms'")
+    write_scenes(tmp_path, range(20, 29))
+    with psycopg.connect(copy.url) as notebook:
+        notebook.execute("SELECT FROM exemplars, class_frequency LIMIT 1")
+        with pytest.raises(SuperdbError, match="holds a transaction open"):
+            copy.ingest(tmp_path)
+        with pytest.raises(SuperdbError, match="holds a transaction open"):
+            copy.restore(stocked_backup, replace=True)
+    assert copy.ingest(tmp_path).unchanged == 9
+    assert copy.info()["builds"]["exemplars"]["images"] == 24
