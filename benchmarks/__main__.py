@@ -10,7 +10,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from benchmarks import accuracy, papers, scale, speed
+from benchmarks import accuracy, papers, scale, speed, web
 from benchmarks.bench import DATA_SETS, Bench
 from benchmarks.measuring import machine
 
@@ -25,7 +25,7 @@ def performance(bench: Bench) -> dict[str, Any]:
         "radius": bench.result(speed.radius_searches),
         "rest": bench.result(speed.everything_else),
         "adding": bench.result(speed.adding),
-        "web": bench.result(speed.web),
+        "web": bench.result(web.web),
         "scale": bench.result(scale.tenfold),
     }
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import superdb
@@ -33,8 +34,8 @@ class Bench:
             if self.recorded_only:
                 return None
             log.info("Measuring %s", path.stem)
-            record = {"machine": machine(), "result": measure(self, *arguments)}
             path.parent.mkdir(parents=True, exist_ok=True)
+            record = {"machine": machine(), "result": measure(self, *arguments)}
             path.write_text(json.dumps(record))
         return json.loads(path.read_text())["result"]
 
@@ -46,23 +47,15 @@ class Bench:
         return collection
 
     @contextmanager
-    def scratch(self) -> Iterator[Collection]:
-        folder = self.work / "scratch"
-        shutil.rmtree(folder, ignore_errors=True)
-        with superdb.open(folder) as collection:
-            yield collection
-        shutil.rmtree(folder)
-
-    @contextmanager
-    def copy(self, name: str) -> Iterator[Path]:
-        """A throwaway copy of a data set's database folder."""
-        folder = self.work / "copy"
-        with self.open(name, "exemplars") as original:
-            original.keep_running(False)
-        shutil.rmtree(folder, ignore_errors=True)
-        shutil.copytree(self.work / name, folder)
-        yield folder
-        shutil.rmtree(folder)
+    def scratch(self, copy_of: str | None = None) -> Iterator[Collection]:
+        """A throwaway collection: an empty one, or a copy of a data set's."""
+        with TemporaryDirectory(prefix="scratch-", dir=self.work) as folder:
+            if copy_of:
+                with self.open(copy_of, "exemplars") as original:
+                    original.keep_running(False)
+                shutil.copytree(self.work / copy_of, folder, dirs_exist_ok=True)
+            with superdb.open(folder) as collection:
+                yield collection
 
     def dataset(self, name: str) -> Dataset:
         return read_dataset(self.data / name)
@@ -72,6 +65,9 @@ class Bench:
         with self.open(name, "exemplars") as collection:
             query = "SELECT name FROM images WHERE split = %s ORDER BY pixel_sha256, name"
             return [row["name"] for row in collection.sql(query, [split])]
+
+    def test_photos(self, name: str) -> list[Path]:
+        return [self.photos[each] for each in self.names(name, "test")]
 
     def part(self, name: str, images: Sequence[str]) -> Dataset:
         whole, wanted = self.dataset(name), set(images)

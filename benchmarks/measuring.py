@@ -29,15 +29,16 @@ def seconds(task: Callable[..., Any], *arguments: Any, **options: Any) -> float:
 
 
 def alternate(tasks: Mapping[str, Callable[[Any], Any]], items: Sequence[Any]) -> dict[str, float]:
-    """Median seconds of each task. They take turns on each item, so drift hits all alike."""
-    for task in tasks.values():
-        task(items[-1])
+    """Median seconds of each task. They take turns on each item, so drift hits all alike.
+
+    The first item only warms them up.
+    """
     times: dict[str, list[float]] = {name: [] for name in tasks}
     for item in items:
         for name, task in tasks.items():
             time.sleep(0.05)  # lets the last task's idle threads stop spinning
             times[name].append(seconds(task, item))
-    return {name: statistics.median(each) for name, each in times.items()}
+    return {name: statistics.median(each[1:]) for name, each in times.items()}
 
 
 @contextmanager

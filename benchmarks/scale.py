@@ -1,6 +1,7 @@
 """Ten times SIFT Flow, made of perturbed stored vectors: for docs/performance.md."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,8 @@ import numpy as np
 import psycopg
 from pgvector import HalfVector
 
-import superdb
 from benchmarks.bench import Bench
 from benchmarks.measuring import alternate, metered
-from benchmarks.speed import test_photos
 from superdb.collection import Collection
 from superdb.methods import exemplar
 from superdb.methods.exemplar_build import tokens_of
@@ -123,46 +122,52 @@ def _indexes_used(collection: Collection, photo: np.ndarray) -> list[str]:
 
 def tenfold(bench: Bench) -> dict[str, Any]:
     bench.open("siftflow", "slico100").close()
-    with bench.copy("siftflow") as folder:
-        _enlarge(folder)
-        return _compare(bench, folder, test_photos(bench, "siftflow"))
+    with bench.scratch("siftflow") as large:
+        _enlarge(large)
+        return _compare(bench, large)
 
 
-def _enlarge(folder: Path) -> None:
+def _enlarge(large: Collection) -> None:
     roomy = "&options=-cmaintenance_work_mem%3D6GB"  # only to make the fixture soon
-    with superdb.open(folder) as large, Database(large.url + roomy).connection() as connection:
+    with Database(large.url + roomy).connection() as connection:
         for build in builds.every(connection):
-            loading.drop_vector_indexes(connection, build)
+            loading.prepare_for(connection, build, _COPIES * build.size)
         _multiply(connection)
         for build in builds.every(connection):
             loading.finish_loading(connection, build)
             builds.mark_fitted(connection, build, len(images.labelled(connection, "train")))
-        connection.execute("ANALYZE images, image_classes, build_images")
+        connection.execute("VACUUM ANALYZE")
         connection.execute("CHECKPOINT")
 
 
-def _compare(bench: Bench, folder: Path, photos: list[Path]) -> dict[str, Any]:
-    with bench.open("siftflow") as small, superdb.open(folder) as large:
+def _compare(bench: Bench, large: Collection) -> dict[str, Any]:
+    names = bench.names("siftflow", "test")
+    photos = [bench.photos[name] for name in names]
+    with bench.scratch("siftflow") as small:
         sizes = {"small": small, "large": large}
-        pixels = [small.image(photo.stem).pixels for photo in photos[:4]]
+        pixels = [small.image(name).pixels for name in names[:4]]
+        masks = {photo: small.image(photo.stem).mask for photo in photos[30:39]}
+        batches = [bench.part("siftflow", some) for some in np.split(np.array(names[40:]), 4)]
+
+        def at_both_sizes(title: str, task: Callable[..., Any], items: list) -> dict[str, float]:
+            tasks = {f"{title} {size}": partial(task, each) for size, each in sizes.items()}
+            return alternate(tasks, items)
+
+        def add(collection: Collection, photo: Path) -> None:
+            collection.add(photo, masks[photo], f"added {photo.stem}")
+
         with metered(large) as cost:
-            tasks = {
-                f"{method} {size}": partial(collection.parse, method=method)
-                for method in ("exemplar", "crf")
-                for size, collection in sizes.items()
-            }
-            times = alternate(tasks, photos[:20])
-            masks = {photo: small.image(photo.stem).mask for photo in photos[20:29]}
-            adding = {
-                f"add {size}": lambda p, to=collection: to.add(p, masks[p], f"added {p.stem}")
-                for size, collection in sizes.items()
-            }
-            times |= alternate(adding, list(masks))
-        small.remove(*(f"added {photo.stem}" for photo in masks))
-        result = times | {"peak_gb": cost["peak_gb"], "info": large.info()}
+            result = at_both_sizes("exemplar", Collection.parse, photos[:30])
+            result |= at_both_sizes("crf", partial(Collection.parse, method="crf"), photos[:30])
+            result |= at_both_sizes("add", add, list(masks))
+            result |= at_both_sizes("ingest", partial(Collection.ingest, split="train"), batches)
         result |= {f"recall {size}": _recall(each, pixels) for size, each in sizes.items()}
-        result["indexes"] = _indexes_used(large, pixels[0])
-        large.remove(
-            *(row["name"] for row in large.sql("SELECT name FROM images WHERE id % 5 = 0"))
-        )
-        return result | {"recall after removals": _recall(large, pixels)}
+    result |= {
+        "batch": len(batches[0].entries),
+        "peak_gb": cost["peak_gb"],
+        "info": large.info(),
+        "indexes": _indexes_used(large, pixels[0]),
+    }
+    large.drop_build("slico100")
+    large.remove(*(row["name"] for row in large.sql("SELECT name FROM images WHERE id % 2 = 0")))
+    return result | {"recall after removals": _recall(large, pixels)}

@@ -1,6 +1,5 @@
 """superdb beside its baselines, and the time of everything else: for docs/performance.md."""
 
-import json
 import subprocess
 import sys
 from collections import deque
@@ -12,7 +11,6 @@ import numpy as np
 from pgvector import HalfVector
 from PIL import Image
 
-import superdb
 from benchmarks.bench import Bench
 from benchmarks.measuring import alternate, metered, seconds
 from superdb.evaluation.metrics import count_confusion, headline, total
@@ -36,10 +34,6 @@ def run(*arguments: object) -> bytes:
     return subprocess.run(command, check=True, capture_output=True).stdout
 
 
-def test_photos(bench: Bench, name: str) -> list[Path]:
-    return [bench.photos[each] for each in bench.names(name, "test")]
-
-
 def ingest_beside_peer(bench: Bench, name: str) -> dict[str, Any]:
     from benchmarks.peer import Peer
 
@@ -59,8 +53,8 @@ def ingest_beside_peer(bench: Bench, name: str) -> dict[str, Any]:
 
 def adding(bench: Bench) -> dict[str, float]:
     """One more image in a copy of SIFT Flow that has the build `exemplars` alone."""
-    photos = test_photos(bench, "siftflow")[:15]
-    with bench.copy("siftflow") as folder, superdb.open(folder) as collection:
+    photos = bench.test_photos("siftflow")[:15]
+    with bench.scratch("siftflow") as collection:
         for name in collection.info()["builds"].keys() - {"exemplars"}:
             collection.drop_build(name)
         masks = {photo: collection.image(photo.stem).mask for photo in photos}
@@ -74,12 +68,12 @@ def adding(bench: Bench) -> dict[str, float]:
 def parse_beside_peer(bench: Bench, name: str) -> dict[str, Any]:
     from benchmarks.peer import Peer
 
-    photos, index = test_photos(bench, name), bench.work / f"peer-{name}"
+    photos, index = bench.test_photos(name), bench.work / f"peer-{name}"
     with bench.open(name, "exemplars") as collection:
         collection.keep_running(False)
     command = ["superdb", "parse", "--db", bench.work / name, "--out", bench.work / "out"]
     processes = {"ours": partial(run, *command), "peer": partial(run, "benchmarks.peer", index)}
-    cold = alternate(processes, photos[:3])
+    cold = alternate(processes, photos[:4])
     peer = Peer(index).load()
     with bench.open(name, "exemplars") as collection:
         with builds.reading(Database(collection.url), "exemplars") as build:
@@ -97,7 +91,7 @@ def parse_beside_peer(bench: Bench, name: str) -> dict[str, Any]:
                 peer.parse(*some[at : at + 4]) for at in range(0, 20, 4)
             ],
         }
-        folder = alternate(folders, [photos[30:50], photos[50:70]])
+        folder = alternate(folders, [photos[at : at + 20] for at in (30, 50, 70, 90)])
         confusions = (
             count_confusion(
                 peer.parse(photo)[0].astype(np.uint16), collection.image(photo.stem).mask
@@ -110,7 +104,7 @@ def parse_beside_peer(bench: Bench, name: str) -> dict[str, Any]:
 
 
 def radius_searches(bench: Bench) -> dict[str, Any]:
-    photos = test_photos(bench, "siftflow")
+    photos = bench.test_photos("siftflow")
     with bench.open("siftflow", "slico100") as collection:
         parses = alternate(
             {m: partial(collection.parse, method=m) for m in ("exemplar", "crf")}, photos[:30]
@@ -139,7 +133,7 @@ def radius_searches(bench: Bench) -> dict[str, Any]:
                     database, build, votes.retrieved, votes.described.features, threads
                 )
 
-            queries = [Query(collection.image(photo.stem).pixels) for photo in photos[:7]]
+            queries = [Query(collection.image(photo.stem).pixels) for photo in photos[:16]]
             found = [superparsing.gather(database, build, query, {}) for query in queries]
             tasks = {
                 "plain": plain,
@@ -152,8 +146,8 @@ def radius_searches(bench: Bench) -> dict[str, Any]:
 
 
 def everything_else(bench: Bench) -> dict[str, float]:
-    photos, large = test_photos(bench, "siftflow"), bench.work / "24-megapixels.jpg"
-    Image.open(test_photos(bench, "voc2007")[0]).resize((6000, 4000)).save(large, quality=92)
+    photos, large = bench.test_photos("siftflow"), bench.work / "24-megapixels.jpg"
+    Image.open(bench.test_photos("voc2007")[0]).resize((6000, 4000)).save(large, quality=92)
     backup, out = bench.work / "backup.superdb", bench.work / "out"
     with bench.open("siftflow", "slico100") as collection:
         command = partial(run, "superdb", "parse", "--db", bench.work / "siftflow", "--out", out)
@@ -178,7 +172,7 @@ def everything_else(bench: Bench) -> dict[str, float]:
             quick[f"SQL: `{view.split('(')[0]}`"] = lambda _, view=view: collection.sql(
                 f"SELECT * FROM {view}"
             )
-        times = alternate(quick, photos[:3])
+        times = alternate(quick, photos[:4])
         times["`superdb parse`, 200 photos"] = seconds(command, *photos)
         times["Python: evaluate, 200 images"] = seconds(collection.evaluate)
         times["Python: audit"] = seconds(collection.audit)
@@ -189,10 +183,3 @@ def everything_else(bench: Bench) -> dict[str, float]:
         times["Python: remove an image"] = seconds(collection.remove, name)
     backup.unlink()
     return times
-
-
-def web(bench: Bench) -> dict[str, Any]:
-    photo = test_photos(bench, "voc2007")[0]
-    with bench.scratch() as collection:
-        collection.ingest(bench.data / "voc2007", builds="exemplars")
-        return json.loads(run("benchmarks.web", photo, "--db", collection.url))

@@ -1,92 +1,67 @@
-"""Times a parse through the page's API against the Python call, then loads the server.
+"""A parse through the page's API beside the Python call, then the server under load."""
 
-It works on a temporary copy of the collection, and prints JSON. It reads memory with `ps`.
-"""
-
-import argparse
-import json
-import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 import httpx
 import numpy as np
+import psutil
 
-import superdb
-from superdb.collection import Collection
+from benchmarks.bench import Bench
+from benchmarks.measuring import alternate
 
-CLIENTS = 8
-MEMORY_SAMPLES = 20
+_CLIENTS = 8
+_LOAD_SECONDS = 60
+_MEMORY_SAMPLES = 4
 
 
 class Page:
     """Makes the requests that the page makes. Each upload has a new name, so none is cached."""
 
-    def __init__(self, api: httpx.Client, photo: bytes) -> None:
-        self._api, self._photo, self._numbers = api, photo, count()
+    def __init__(self, api: httpx.Client) -> None:
+        self._api, self._numbers = api, count()
 
-    def _open(self) -> dict[str, Any]:
+    def _open(self, photo: bytes) -> str:
         name = {"name": f"benchmark{next(self._numbers)}"}
-        about = self._api.post("photos", params=name, content=self._photo).raise_for_status().json()
+        about = self._api.post("photos", params=name, content=photo).raise_for_status().json()
         self._api.get(f"photos/{about['id']}/picture").raise_for_status()
-        return about
+        return f"photos/{about['id']}"
 
-    def parse(self) -> np.ndarray:
-        reply = self._api.post(f"photos/{self._open()['id']}/parse").raise_for_status()
+    def parse(self, photo: bytes) -> np.ndarray:
+        reply = self._api.post(f"{self._open(photo)}/parse").raise_for_status()
         return np.frombuffer(reply.content, "<u2")
 
-    def save(self, labels: np.ndarray) -> None:
+    def save(self, photo: bytes, labels: np.ndarray) -> None:
         edits = labels.astype("<i4").tobytes()
-        self._api.post(f"photos/{self._open()['id']}/save", content=edits).raise_for_status()
+        self._api.post(f"{self._open(photo)}/save", content=edits).raise_for_status()
 
 
 @contextmanager
-def served(db: Path) -> Iterator[tuple[httpx.Client, int]]:
-    command = [sys.executable, "-m", "superdb", "serve", "--port", "0", "--db", str(db)]
+def _served(url: str) -> Iterator[tuple[Page, psutil.Process]]:
+    command = [sys.executable, "-m", "superdb", "serve", "--port", "0", "--db", url]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            assert server.stdout
             link = server.stdout.readline().split()[-1]
             with httpx.Client(base_url=f"{link}api/", timeout=300, trust_env=False) as api:
-                yield api, server.pid
+                yield Page(api), psutil.Process(server.pid)
         finally:
             server.terminate()
 
 
-def seconds_of(call: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
-
-
-def compare(collection: Collection, page: Page, photo: bytes, rounds: int) -> dict[str, float]:
-    calls = partial(collection.parse, photo), page.parse
-    _warm_up, *timings = [[seconds_of(call) for call in calls] for _ in range(rounds + 1)]
-    python, http = map(statistics.median, zip(*timings))
-    return {"rounds": rounds, "python_s": python, "http_s": http, "ratio": http / python}
-
-
-def resident_megabytes(pid: int) -> int:
-    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])) // 1024
-
-
-def load(page: Page, pid: int, seconds: float) -> dict[str, Any]:
-    save = partial(page.save, page.parse())
-    errors: list[str] = []
-    start = time.monotonic()
+def _load(page: Page, server: psutil.Process, photo: bytes) -> dict[str, Any]:
+    save, parse = partial(page.save, photo, page.parse(photo)), partial(page.parse, photo)
+    errors, megabytes, end = [], [], time.monotonic() + _LOAD_SECONDS
 
     def repeat(call: Callable[[], object]) -> int:
         successes = 0
-        while time.monotonic() - start < seconds:
+        while time.monotonic() < end:
             try:
                 call()
                 successes += 1
@@ -94,46 +69,23 @@ def load(page: Page, pid: int, seconds: float) -> dict[str, Any]:
                 errors.append(repr(error))
         return successes
 
-    with ThreadPoolExecutor(CLIENTS + 1) as clients:
-        counts = clients.map(repeat, [save, *[page.parse] * CLIENTS])
-        memory = {}
-        for _ in range(MEMORY_SAMPLES):
-            time.sleep(seconds / MEMORY_SAMPLES)
-            memory[f"{time.monotonic() - start:.1f}"] = resident_megabytes(pid)
+    with ThreadPoolExecutor(_CLIENTS + 1) as clients:
+        counts = clients.map(repeat, [save, *[parse] * _CLIENTS])
+        for _ in range(_MEMORY_SAMPLES):
+            time.sleep(_LOAD_SECONDS / _MEMORY_SAMPLES)
+            megabytes.append(round(server.memory_info().rss / 1e6))
         saves, *parses = counts
     return {
-        "clients": CLIENTS,
-        "seconds": time.monotonic() - start,
+        "clients": _CLIENTS,
         "parses": sum(parses),
         "saves": saves,
-        "errors": len(errors),
-        "first_errors": errors[:5],
-        "server_megabytes_by_second": memory,
+        "errors": errors,
+        "megabytes": megabytes,
     }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photo", type=Path)
-    parser.add_argument("--db", help="the collection, which is only read")
-    parser.add_argument("--rounds", type=int, default=20, help="timed parses of each kind")
-    parser.add_argument("--seconds", type=float, default=60, help="length of the load test")
-    options = parser.parse_args()
-    photo = options.photo.read_bytes()
-    with tempfile.TemporaryDirectory() as folder:
-        backup, db = Path(folder, "backup"), Path(folder, "db")
-        with superdb.open(options.db, create=False) as original:
-            original.backup(backup)
-        with superdb.open(db) as copy:
-            copy.restore(backup)
-            with served(db) as (api, pid):
-                page = Page(api, photo)
-                report = {
-                    "parse": compare(copy, page, photo, options.rounds),
-                    "load": load(page, pid, options.seconds),
-                }
-    print(json.dumps(report, indent=2))
-
-
-if __name__ == "__main__":
-    main()
+def web(bench: Bench) -> dict[str, Any]:
+    photos = [photo.read_bytes() for photo in bench.test_photos("voc2007")[:20]]
+    with bench.scratch("voc2007") as collection, _served(collection.url) as (page, server):
+        times = alternate({"python": collection.parse, "http": page.parse}, photos)
+        return times | _load(page, server, photos[0])
