@@ -148,23 +148,18 @@ def count_neighbours(
     """The 20 radius searches, shared among connections. Rows: superpixel, feature, class, votes."""
     fitted = builds.arrays(database, build)
 
-    def search(share: range) -> np.ndarray:
-        probes = {}
-        for id in share:
-            centres, radius = fitted[f"cells_{id}"], fitted["radii"][id]
-            searched = neighbourhoods.cells_to_search(features[id], centres, radius)
-            cells = np.flatnonzero(searched) % len(centres) + id * neighbourhoods.MAX_CELLS
-            probes[id] = np.count_nonzero(searched, axis=1), cells
+    def search(id: int) -> np.ndarray:
+        values, radius = features[id], float(fitted["radii"][id])
+        searched = neighbourhoods.cells_to_search(values, fitted[f"cells_{id}"], radius)
+        # In the order of the cells, so that each one's rows stay in the processor's cache.
+        cells, superpixels = np.nonzero(searched.T)
+        probes = cells + id * neighbourhoods.MAX_CELLS, superpixels
         with database.connection() as connection:
-            return superpixel_search.radius_votes(
-                connection,
-                build,
-                retrieved,
-                {id: features[id] for id in share},
-                fitted["radii"],
-                probes,
+            rows = superpixel_search.radius_votes(
+                connection, build, retrieved, id, values, radius, probes
             )
+        return np.insert(rows, 1, id, axis=1)
 
-    ways = min(threads, _MAX_CONNECTIONS)
-    shares = [partial(search, range(first, len(features), ways)) for first in range(ways)]
-    return np.vstack(side_by_side(shares, ways))
+    widest_first = sorted(range(len(features)), key=lambda id: -features[id].shape[1])
+    searches = [partial(search, id) for id in widest_first]
+    return np.vstack(side_by_side(searches, min(threads, _MAX_CONNECTIONS)))

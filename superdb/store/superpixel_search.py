@@ -22,18 +22,20 @@ RETRIEVAL_SET = """
     GROUP BY image_id ORDER BY min(3 * rank + turn) LIMIT %(size)s"""
 _SKETCHES = {"gist": "gist_sketch", "colour": "colour", "pyramid": "pyramid_sketch"}
 
-# Section 3.3.2. Joining on the cell spares the distances to the many rows that are too far.
+# Section 3.3.2, for one feature. Joining on the cell spares the distances to the many rows that
+# are too far. OFFSET 0 gives the probes their values first, once each and not once for each row.
 RADIUS_VOTES = """
-    WITH probe AS (
-        SELECT query, unnest((%(cells)s::int[])[first:last]) AS cell, value, radius
-        FROM unnest(%(values)b::halfvec[], %(radii)s::float8[], %(firsts)s::int[], %(lasts)s::int[])
-            WITH ORDINALITY AS queries (value, radius, first, last, query)
-    )
     SELECT probe.query - 1, stored.class_id, count(*)
-    FROM {table} stored JOIN probe USING (cell)
-    WHERE stored.image_id = ANY(%(images)s::int[]) AND stored.feature_id = ANY(%(features)s::int2[])
-      AND stored.value <-> probe.value <= probe.radius
+    FROM (SELECT cell, query, value
+          FROM unnest(%(cells)s::int[], %(queries)s::int[]) AS searched (cell, query)
+          JOIN unnest(%(values)b::halfvec[]) WITH ORDINALITY AS queries (value, query) USING (query)
+          OFFSET 0) probe
+    JOIN {table} stored USING (cell)
+    WHERE stored.image_id = ANY(%(images)s::int[]) AND stored.feature_id = %(feature)s
+      AND stored.value <-> probe.value <= %(radius)s
     GROUP BY probe.query, stored.class_id"""
+# The planner expects far fewer rows than match.
+_HASH_ONLY = "SET LOCAL enable_nestloop = off; SET LOCAL enable_sort = off"
 
 # Section 4.2.3. Pairs are counted into their windows at ingest, so one sum answers every edge.
 PAIR_VOTES = """
@@ -73,32 +75,25 @@ def radius_votes(
     connection: Connection,
     build: Build,
     images: Sequence[int],
-    features: dict[int, np.ndarray],
-    radii: np.ndarray,
-    probes: dict[int, tuple[np.ndarray, np.ndarray]],
+    feature: int,
+    values: np.ndarray,
+    radius: float,
+    probes: tuple[np.ndarray, np.ndarray],
 ) -> np.ndarray:
-    """Rows of (superpixel, feature, class id, neighbours), for the given features.
-
-    `probes` has, for each feature, how many cells each superpixel looks in, and then those cells.
-    """
-    ids = np.array(list(features))
-    count = len(features[ids[0]])
-    lasts = np.cumsum([probes[id][0] for id in ids])
+    """Rows of (superpixel, class id, neighbours). `probes` pairs cells with superpixels."""
     parameters = {
-        "values": [HalfVector(row) for values in features.values() for row in values.astype("f2")],
-        "radii": np.repeat(radii[ids], count).tolist(),
-        "firsts": integers(np.r_[0, lasts[:-1]] + 1),
-        "lasts": integers(lasts),
-        "cells": integers(np.concatenate([probes[id][1] for id in ids])),
+        "cells": integers(probes[0]),
+        "queries": integers(probes[1] + 1),
+        "values": list(map(HalfVector, values.astype("f2"))),
         "images": integers(images),
-        "features": integers(ids),
+        "feature": feature,
+        "radius": radius,
     }
     statement = RADIUS_VOTES.format(table=build.partition("superpixel_features"))
     with connection.transaction():
-        connection.execute("SET LOCAL enable_mergejoin = off; SET LOCAL enable_nestloop = off")
-        rows = connection.execute(statement, parameters, prepare=False).fetchall()
-    queries, class_ids, votes = np.array(rows, np.int64).reshape(-1, 3).T
-    return np.stack([queries % count, ids[queries // count], class_ids, votes], axis=1)
+        connection.execute(_HASH_ONLY)
+        rows = connection.execute(statement, parameters, prepare=False, binary=True).fetchall()
+    return np.array(rows, np.int64).reshape(-1, 3)
 
 
 def pair_votes(
