@@ -106,9 +106,9 @@ def parse_beside_peer(bench: Bench, name: str) -> dict[str, Any]:
 def radius_searches(bench: Bench) -> dict[str, Any]:
     photos = bench.test_photos("siftflow")
     with bench.open("siftflow", "slico100") as collection:
-        parses = alternate(
-            {m: partial(collection.parse, method=m) for m in ("exemplar", "crf")}, photos[:30]
-        )
+        parses = {}
+        for method in ("exemplar", "crf"):  # not in turns, or each would evict the other's pages
+            parses |= alternate({method: partial(collection.parse, method=method)}, photos[:60])
         database = Database(collection.url)
         with (
             builds.reading(database, "slico100") as build,

@@ -8,8 +8,7 @@ import numpy as np
 from PIL import Image
 
 from superdb.export.contact_sheet import Box, contact_sheet, region_picture
-from superdb.methods.auditing import Suspect
-from superdb.methods.base import Reasons
+from superdb.methods.base import Reasons, Suspect
 from superdb.store import classes, images
 from superdb.store.database import Connection
 

@@ -1,11 +1,10 @@
 """Finds stored regions whose label the rest of the collection contradicts."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from superdb.methods.base import NoEvidenceError
+from superdb.methods.base import NoEvidenceError, Suspect
 from superdb.methods.exemplar import DEFAULTS, find_neighbours
 from superdb.store import builds, classes, exemplars, images
 from superdb.store.builds import Build
@@ -16,18 +15,6 @@ from superdb.workers import Workers
 _HALF_TRUST_AREA = 0.004  # about three patches: smaller regions mostly show their surroundings
 _LEAST_PART = 0.25  # of a region that is mostly right
 _MAX_REGIONS = 60  # of an image, largest first
-
-
-@dataclass(frozen=True)
-class Suspect:
-    """A stored region whose label the rest of the collection contradicts."""
-
-    image: str
-    label: str
-    suggested: str
-    score: float  # from 0 to 1
-    area: float  # share of the image
-    box: tuple[int, ...]
 
 
 def audit(database: Database, workers: Workers, limit: int) -> list[Suspect]:

@@ -52,6 +52,18 @@ class Reasons:
     votes: dict[str, dict[int, int]] = field(default_factory=dict)  # by feature, then class
 
 
+@dataclass(frozen=True)
+class Suspect:
+    """A stored region whose label the rest of the collection contradicts."""
+
+    image: str
+    label: str
+    suggested: str
+    score: float  # from 0 to 1
+    area: float  # share of the image
+    box: tuple[int, ...]
+
+
 class Evidence(Protocol):
     """What the searches found for one image. Deciding again with other settings needs no search."""
 
