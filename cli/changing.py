@@ -35,6 +35,9 @@ def ingest(
     ] = None,
     images: Annotated[Path | None, Option(metavar="DIR", help="Where the images are.")] = None,
     masks: Annotated[Path | None, Option(metavar="DIR", help="Where the masks are.")] = None,
+    edited_only: Annotated[
+        bool, Option("--edited-only", help="Leave out pre-annotations that no one has edited.")
+    ] = False,
     encoder: EncoderName = None,
     detail: Detail = None,
     scheduler: Scheduler = None,
@@ -47,7 +50,13 @@ def ingest(
     dataset = read_dataset(path, classes=classes, ignore=ignore or (), images=images, masks=masks)
     with superdb.open(db, scheduler=scheduler, progress=True) as collection:
         report = collection.ingest(
-            dataset, split=split, builds=build or (), encoder=encoder, detail=detail, on_stored=say
+            dataset,
+            split=split,
+            builds=build or (),
+            edited_only=edited_only,
+            encoder=encoder,
+            detail=detail,
+            on_stored=say,
         )
     if report.problems:
         raise Exit(1)

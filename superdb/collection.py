@@ -97,6 +97,7 @@ class Collection:
         builds: Sequence[str] | str = (),
         images: PathLike | None = None,
         masks: PathLike | None = None,
+        edited_only: bool = False,
         encoder: str | None = None,
         detail: int | None = None,
         on_stored: Callable[[ingesting.IngestReport], object] = lambda _: None,
@@ -115,8 +116,9 @@ class Collection:
                 images=_path(images),
                 masks=_path(masks),
             )
+        dataset = ingesting.sift_pre_annotations(path, edited_only)
         with self._database.writing():
-            report = ingesting.store_dataset(self._database, path, split, self._workers)
+            report = ingesting.store_dataset(self._database, dataset, split, self._workers)
             on_stored(report)
             building.update(self._database, self._workers, wanted)
         return report

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from superdb.datasets.names import BACKGROUND
 from superdb.datasets.sample import Dataset, Entry
 from superdb.errors import SuperdbError
+from superdb.export.ledger import unedited_annotations
 from superdb.imagefiles import decode_image
 from superdb.limits import UNLABELLED
 from superdb.store import classes, images, masks
@@ -59,6 +60,17 @@ class _Read:
     mask: masks.PackedMask
     reading: tuple[str, list[int]]
     split: str | None
+
+
+def sift_pre_annotations(dataset: Dataset, edited_only: bool) -> Dataset:
+    """superdb's own guesses would teach it its mistakes, so they never go in unremarked."""
+    unedited = unedited_annotations(entry.annotation for entry in dataset.entries)
+    edited = [entry for entry in dataset.entries if entry.annotation not in unedited]
+    if not (count := len(dataset.entries) - len(edited)):
+        return dataset
+    fate = "left out" if edited_only else "taken as right (--edited-only leaves them out)"
+    notes = [*dataset.notes, f"Pre-annotations that no one has edited, {fate}: {count}."]
+    return replace(dataset, entries=edited if edited_only else dataset.entries, notes=notes)
 
 
 def store_dataset(

@@ -5,7 +5,9 @@ import json
 import os
 import uuid
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from superdb.datasets.files import LEDGER_NAME
@@ -33,9 +35,10 @@ class Ledger:
 
     def may_write(self, name: str) -> bool:
         """Whether the file is absent, or just as superdb left it."""
+        return not self.exists(name) or self.is_untouched(name)
+
+    def is_untouched(self, name: str) -> bool:
         path = self.folder / name
-        if not self.exists(name):
-            return True
         return (
             name in self._owners
             and path.is_file()
@@ -63,6 +66,18 @@ class Ledger:
     def _remember(self, name: str, digest: str, owner: str) -> None:
         self._owners[name] = owner
         self._digests[name].add(digest)
+
+
+def unedited_annotations(files: Iterable[Path]) -> set[Path]:
+    """Those that are pre-annotations, still just as superdb wrote them."""
+    ledger_of = cache(Ledger)
+    return {
+        file
+        for file in set(files)
+        for path in [file.resolve()]
+        for folder in path.parents[1:3]  # above labelme/, or above labelme/2/
+        if ledger_of(folder).is_untouched(path.relative_to(folder).as_posix())
+    }
 
 
 def numbered(stem: str, number: int) -> str:

@@ -44,17 +44,23 @@ def upsample(scores: np.ndarray, weights: np.ndarray) -> Iterator[np.ndarray]:
     for start in range(0, classes, _CLASSES_AT_ONCE):
         fine = neighbourhoods(scores[..., start : start + _CLASSES_AT_ONCE]) @ weights
         fine = fine.reshape(rows, columns, -1, SCALE, SCALE).transpose(2, 0, 3, 1, 4)
-        yield from fine.reshape(-1, rows * SCALE, columns * SCALE)
+        yield from map(_soften, fine.reshape(-1, rows * SCALE, columns * SCALE))
+
+
+def _soften(plane: np.ndarray) -> np.ndarray:
+    """Or the grain of a photo would scatter specks along borders. This filter is symmetric."""
+    return cv2.GaussianBlur(plane, (7, 7), 1, borderType=cv2.BORDER_REFLECT)
 
 
 def patch_shares(weights: np.ndarray, y: int, x: int) -> np.ndarray:
-    """(rows, columns): each patch's share in one guide pixel."""
+    """(rows, columns): each patch's share in one guide pixel of `upsample`'s planes."""
     rows, columns = weights.shape[:2]
+    point = np.zeros((rows * SCALE, columns * SCALE), np.float32)
+    point[y, x] = 1
+    pixels = _soften(point).reshape(rows, SCALE, columns, SCALE).swapaxes(1, 2)
+    shares = weights @ pixels.reshape(rows, columns, -1, 1)
     numbers = neighbourhoods(np.arange(rows * columns).reshape(rows, columns, 1))
-    shares = weights[y // SCALE, x // SCALE, :, y % SCALE * SCALE + x % SCALE]
-    return np.bincount(numbers[y // SCALE, x // SCALE, 0], shares, rows * columns).reshape(
-        rows, columns
-    )
+    return np.bincount(numbers.ravel(), shares.ravel()).reshape(rows, columns)
 
 
 def winners(

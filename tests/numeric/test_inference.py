@@ -12,6 +12,7 @@ from superdb.inference.feature_weights import fit_feature_weights
 from superdb.inference.ridge import Ridge, kernel
 from superdb.inference.robust_pn import Cliques, PixelCrf, contrast_edges
 from superdb.inference.swap import alpha_beta_swap, swap_move
+from superdb.vision.runs import find_runs
 from superdb.vision.vectors import normalise
 
 seeded = pytest.mark.parametrize("seed", range(12))
@@ -154,6 +155,25 @@ def test_upsampling_moves_a_border_onto_the_images_edge():
     planes = upsampling.upsample(scores, upsampling.bilateral_weights(guide))
     labels, _ = upsampling.winners(planes, [5, 300], (36, 54))
     assert (labels[:, :24] == 5).all() and (labels[:, 24:] == 300).all()
+
+
+@seeded
+def test_patch_shares_give_the_upsampled_score(seed):
+    random = np.random.default_rng(seed)
+    weights = upsampling.bilateral_weights(random.integers(256, size=(27, 36, 3), dtype=np.uint8))
+    scores = random.random((3, 4, 1), np.float32)
+    (plane,) = upsampling.upsample(scores, weights)
+    for y, x in [(0, 0), (26, 35), random.integers((27, 36))]:
+        shares = upsampling.patch_shares(weights, y, x)
+        assert (shares * scores[..., 0]).sum() == pytest.approx(plane[y, x], abs=1e-5)
+
+
+def test_grain_scatters_few_specks_along_a_border():
+    guide = np.random.default_rng(0).normal(128, 25, (180, 54, 3)).clip(0, 255).astype(np.uint8)
+    scores = np.zeros((20, 6, 2), np.float32)
+    scores[..., 0], scores[..., 1] = np.linspace(0, 1, 6), np.linspace(1, 0, 6)
+    planes = upsampling.upsample(scores, upsampling.bilateral_weights(guide))
+    assert len(find_runs(upsampling.winners(planes, [0, 1], (180, 54))[0]).firsts) == 2
 
 
 def test_an_informative_feature_gets_the_weight():

@@ -149,3 +149,23 @@ def test_a_bad_mask_stores_nothing(empty, mask):
     with pytest.raises(SuperdbError, match="class"):
         empty.add(scene(0)[0], mask, "photo")
     assert empty.info()["images"] == {}
+
+
+def test_unedited_pre_annotations_are_counted_and_can_be_left_out(copy, tmp_path):
+    write_scenes(tmp_path / "new", range(40, 43))
+    photos, folder = sorted((tmp_path / "new/images").iterdir()), tmp_path / "out/labelme"
+    with OutputWriter(folder.parent, photos, "labelme") as writer:
+        for photo in photos:
+            writer.write(copy.parse(photo), photo)
+    edited = folder / "scene41.json"
+    edited.write_text(edited.read_text().replace("road", "river"))
+    report = copy.ingest(folder, edited_only=True)
+    assert (report.added, report.notes) == (
+        1,
+        ["Pre-annotations that no one has edited, left out: 2."],
+    )
+    assert copy.sql("SELECT image FROM image_labels WHERE label = 'river'") == [
+        {"image": "scene41"}
+    ]
+    report = copy.ingest(folder)
+    assert report.added == 2 and "taken as right" in report.notes[0]

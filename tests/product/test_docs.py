@@ -58,7 +58,7 @@ def test_the_walk_through_works_as_typed(project):
     ).splitlines():
         result = CliRunner().invoke(app, shlex.split(line)[2:], catch_exceptions=False)
         assert result.exit_code == 0, line
-    assert "sky,5," in result.output  # three labelled and two pre-annotated images
+    assert "sky,3," in result.output  # the pre-annotations were not edited
 
 
 def test_the_python_examples_run(project, capsys):
