@@ -99,7 +99,7 @@ def explain(
     say(f"{x},{y} is {found.label}.\n")
     print_table(["class", "score"], list(found.scores.items())[:8])
     say("")
-    regions = [(each.image, each.label, each.weight, each.box) for each in found.regions[:top]]
+    regions = [(each.image, each.label, each.weight, each.box) for each in found.leading(top)]
     print_table(["image", "class", "weight", "box"], regions)
     if found.retrieval_set:
         say(f"\nRetrieval set, best first: {', '.join(found.retrieval_set)}\n")

@@ -30,14 +30,22 @@ class Explanation:
     method: str
     label: str
     scores: dict[str, float]  # highest first
-    regions: list[Region]  # greatest weight first
-    retrieval_set: list[str]  # this and `votes` are for the thesis's methods
-    votes: dict[str, dict[str, int]]  # by feature, then class
+    regions: list[Region] = field(repr=False)  # greatest weight first
+    retrieval_set: list[str] = field(repr=False)  # this and `votes` are for the thesis's methods
+    votes: dict[str, dict[str, int]] = field(repr=False)  # by feature, then class
     image: np.ndarray = field(repr=False)
+
+    def leading(self, count: int) -> list[Region]:
+        """The weightiest, with half kept for the label, which may have won by many small ones."""
+        own = [region for region in self.regions if region.label == self.label][: -(-count // 2)]
+        kept = set(own)
+        chosen = [*own, *(region for region in self.regions if region not in kept)][:count]
+        return sorted(chosen, key=lambda region: -region.weight)
 
     def as_dict(self, regions: int | None = None) -> dict[str, Any]:
         shown = {name: value for name, value in vars(self).items() if name != "image"}
-        return shown | {"regions": [asdict(region) for region in self.regions[:regions]]}
+        listed = self.regions if regions is None else self.leading(regions)
+        return shown | {"regions": [asdict(region) for region in listed]}
 
 
 def name_reasons(
@@ -75,5 +83,5 @@ def draw(
     side = max(min(findings.image.shape[:2]) // 20, 1)
     point = max(findings.x - side // 2, 0), max(findings.y - side // 2, 0), side, side
     asked = region_picture(findings.image, point), f"Your point\n{findings.label}"
-    regions = findings.regions[:count]
+    regions = findings.leading(count)
     return contact_sheet([asked, *(tile(r, f"{r.label}, weight {r.weight:.2g}") for r in regions)])

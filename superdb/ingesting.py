@@ -34,7 +34,7 @@ class IngestReport:
     splits: Counter[str] = field(default_factory=Counter)
     class_pixels: Counter[str] = field(default_factory=Counter)
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         total = self.class_pixels.total()
         shares = [
             f"{name} {100 * pixels / total:.3g}%"

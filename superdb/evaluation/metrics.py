@@ -128,7 +128,14 @@ class Evaluation:
             },
         }
 
-    def __str__(self) -> str:
+    def _caution(self) -> str:
+        largest = max(self.images, key=lambda image: image.confusion.total())
+        share = largest.confusion.total() / self.confusion.total()
+        if share < max(0.2, 3 / len(self.images)):
+            return ""
+        return f"\nEach pixel counts alike, and {largest.name} alone has {share:.0%} of them"
+
+    def __repr__(self) -> str:
         from tabulate import tabulate
 
         result = self.as_dict()
@@ -139,6 +146,7 @@ class Evaluation:
                 rows, ["class", "pixels", "accuracy", "IoU"], floatfmt=".1%", disable_numparse=[0]
             )
             + f"\n\n{self.method} on {self.protocol}"
+            + self._caution()
             + "\nBoundary precision, recall: {:.2f}, {:.2f} at the median precision; "
             "{:.2f}, {:.2f} at the median recall; F-score {:.2f}".format(
                 *boundary["at_median_precision"], *boundary["at_median_recall"], boundary["f_score"]

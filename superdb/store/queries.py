@@ -43,6 +43,13 @@ def run(
         return Rows(columns, cursor.fetchall() if columns else [], cursor.statusmessage or "")
     except psycopg.errors.ReadOnlySqlTransaction as error:
         raise SuperdbError(f"{error}. To change the database, add --write.") from error
+    except psycopg.errors.UndefinedTable as error:
+        connection.rollback()
+        views = connection.execute(
+            "SELECT viewname FROM pg_views WHERE schemaname = current_schema"
+        )
+        listed = ", ".join(sorted(row[0] for row in views))
+        raise SuperdbError(f"{error}\nThe views are: {listed}.") from error
     except psycopg.Error as error:
         several = "multiple commands" in str(error)
         raise SuperdbError("Give one statement at a time." if several else str(error)) from error

@@ -1,10 +1,12 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from sklearn import metrics
 
 from superdb import UNLABELLED
 from superdb.evaluation.boundaries import boundary_precision_recall
-from superdb.evaluation.metrics import count_confusion, headline
+from superdb.evaluation.metrics import Evaluation, ImageScore, count_confusion, headline
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -20,6 +22,14 @@ def test_figures_are_scikit_learns_over_labelled_pixels_and_present_classes(seed
             "mean_iou": metrics.jaccard_score(*pair, labels=present, average="macro"),
         }
     )
+
+
+@pytest.mark.parametrize(("pixels", "warns"), [(100, False), (900, True)])
+def test_a_photo_that_outweighs_the_rest_is_named(pixels, warns):
+    sizes = {"large": pixels} | dict.fromkeys("abcdefghi", 100)
+    scores = [ImageScore(name, Counter({(0, 0): size}), 1, 1) for name, size in sizes.items()]
+    shown = repr(Evaluation("exemplar", {}, "10 images", {0: "sky"}, scores))
+    assert "mean IoU 100.00%" in shown and ("large alone has 50%" in shown) == warns
 
 
 def stripes(*borders):

@@ -4,6 +4,7 @@ from PIL import Image, ImageFilter
 from scenes import CLASSES, GRASS, ROAD, SKY, SUN, scene, write_pair
 
 from superdb import UNLABELLED, SuperdbError
+from superdb.explanations import Explanation, Region
 
 METHODS = ["exemplar", "local", "mrf", "crf"]
 
@@ -112,6 +113,14 @@ def test_an_explanations_terms_are_the_prediction(stocked, x, y):
     assert own == pytest.approx(found.scores[found.label])
     assert sum(found.scores.values()) == pytest.approx(1, abs=0.15)
     assert stocked.contact_sheet(found, 4).width > 1000
+
+
+def test_a_label_that_won_by_many_small_terms_is_still_shown():
+    weights = [("horse", 0.1)] * 3 + [("grass", 0.05)] * 8
+    regions = [Region(str(number), *each, (0, 0, 1, 1)) for number, each in enumerate(weights)]
+    found = Explanation(0, 0, "exemplar", "grass", {}, regions, [], {}, np.zeros((1, 1, 3)))
+    assert [each["image"] for each in found.as_dict(3)["regions"]] == ["0", "3", "4"]
+    assert found.leading(20) == regions and found.leading(0) == []
 
 
 def test_the_thesiss_methods_show_their_retrieval_set_and_votes(stocked):

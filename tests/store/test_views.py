@@ -109,3 +109,8 @@ def test_sql_changes_nothing_unless_asked(stocked, query):
 
 def test_sql_keeps_columns_of_one_name_and_percent_signs(stocked):
     assert stocked.sql("SELECT 1 AS a, 2.5 AS a, '5%' AS b") == [{"a": 1, "a_": 2.5, "b": "5%"}]
+
+
+def test_a_wrong_guess_at_a_views_name_lists_the_views(stocked):
+    with pytest.raises(SuperdbError, match="views are: class_adjacency, class_frequency"):
+        stocked.sql("SELECT * FROM labels")
