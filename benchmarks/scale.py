@@ -12,7 +12,7 @@ import psycopg
 from pgvector import HalfVector
 
 from benchmarks.bench import Bench
-from benchmarks.measuring import alternate, metered
+from benchmarks.measuring import alternate, metered, seconds
 from superdb.collection import Collection
 from superdb.methods import exemplar
 from superdb.methods.exemplar_build import tokens_of
@@ -128,16 +128,29 @@ def tenfold(bench: Bench) -> dict[str, Any]:
 
 
 def _enlarge(large: Collection) -> None:
-    roomy = "&options=-cmaintenance_work_mem%3D6GB"  # only to make the fixture soon
-    with Database(large.url + roomy).connection() as connection:
+    with Database(large.url).connection() as connection:
         for build in builds.every(connection):
             loading.prepare_for(connection, build, _COPIES * build.size)
         _multiply(connection)
         for build in builds.every(connection):
-            loading.finish_loading(connection, build)
             builds.mark_fitted(connection, build, len(images.labelled(connection, "train")))
         connection.execute("VACUUM ANALYZE")
+
+
+def _index_afresh(collection: Collection) -> dict[str, float]:
+    """How a first ingest ends. All that comes before is the same work for every image."""
+    with Database(collection.url).connection() as connection:
+        with metered(collection) as cost:
+            for build in builds.every(connection):
+                loading.prepare_for(connection, build, build.size)
+                loading.finish_loading(connection, build)
         connection.execute("CHECKPOINT")
+        return cost | {"images": len(images.labelled(connection, "train"))}
+
+
+def _cache_exemplars(collection: Collection) -> None:
+    collection.sql("CREATE EXTENSION IF NOT EXISTS pg_prewarm", write=True)
+    collection.sql(r"SELECT pg_prewarm(oid, 'read') FROM pg_class WHERE relname ~ '^exemplars_\d'")
 
 
 def _compare(bench: Bench, large: Collection) -> dict[str, Any]:
@@ -145,9 +158,9 @@ def _compare(bench: Bench, large: Collection) -> dict[str, Any]:
     photos = [bench.photos[name] for name in names]
     with bench.scratch("siftflow") as small:
         sizes = {"small": small, "large": large}
-        pixels = [small.image(name).pixels for name in names[:4]]
-        masks = {photo: small.image(photo.stem).mask for photo in photos[30:39]}
-        batches = [bench.part("siftflow", some) for some in np.split(np.array(names[40:]), 4)]
+        pixels = [small.image(name).pixels for name in names[:8]]
+        masks = {photo: small.image(photo.stem).mask for photo in photos[60:75]}
+        batches = [bench.part("siftflow", some) for some in np.split(np.array(names[80:]), 4)]
 
         def at_both_sizes(title: str, task: Callable[..., Any], items: list) -> dict[str, float]:
             tasks = {f"{title} {size}": partial(task, each) for size, each in sizes.items()}
@@ -156,18 +169,22 @@ def _compare(bench: Bench, large: Collection) -> dict[str, Any]:
         def add(collection: Collection, photo: Path) -> None:
             collection.add(photo, masks[photo], f"added {photo.stem}")
 
+        result = {f"index {size}": _index_afresh(each) for size, each in sizes.items()}
+        result |= {f"recall {size}": _recall(each, pixels) for size, each in sizes.items()}
+        result |= {"indexes": _indexes_used(large, pixels[0]), "info": large.info()}
         with metered(large) as cost:
-            result = at_both_sizes("exemplar", Collection.parse, photos[:30])
-            result |= at_both_sizes("crf", partial(Collection.parse, method="crf"), photos[:30])
+            result |= at_both_sizes("crf", partial(Collection.parse, method="crf"), photos[:60])
+            for collection in sizes.values():
+                _cache_exemplars(collection)
+            result |= at_both_sizes("exemplar", Collection.parse, photos[:60])
             result |= at_both_sizes("add", add, list(masks))
             result |= at_both_sizes("ingest", partial(Collection.ingest, split="train"), batches)
-        result |= {f"recall {size}": _recall(each, pixels) for size, each in sizes.items()}
-    result |= {
-        "batch": len(batches[0].entries),
-        "peak_gb": cost["peak_gb"],
-        "info": large.info(),
-        "indexes": _indexes_used(large, pixels[0]),
-    }
+    result |= {"batch": len(batches[0].entries), "peak_gb": cost["peak_gb"]}
+    # Nearly as many as can go before the index is made again.
     large.drop_build("slico100")
-    large.remove(*(row["name"] for row in large.sql("SELECT name FROM images WHERE id % 2 = 0")))
+    doomed = large.sql("SELECT name FROM images WHERE id % 10 < 3")
+    result["removal"] = {
+        "images": len(doomed),
+        "seconds": seconds(large.remove, *(row["name"] for row in doomed)),
+    }
     return result | {"recall after removals": _recall(large, pixels)}
