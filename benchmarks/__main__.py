@@ -13,6 +13,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from benchmarks import accuracy, papers, scale, speed, web
 from benchmarks.bench import DATA_SETS, Bench
 from benchmarks.measuring import machine
+from superdb.workers import core_count
 
 HERE = Path(__file__).parent
 
@@ -47,7 +48,8 @@ def write_page(page: str, bench: Bench) -> None:
     )
     templates.filters |= {"percent": percent, "digits": lambda value, n=2: f"{value:.{n}f}"}
     figures = PAGES[page](bench)
-    text = templates.get_template(f"{page}.md").render(figures, machine=machine(), sets=DATA_SETS)
+    figures |= {"machine": machine(), "cores": core_count(), "sets": DATA_SETS}
+    text = templates.get_template(f"{page}.md").render(figures)
     (HERE.parent / "docs" / f"{page}.md").write_text(text)
 
 
@@ -56,9 +58,8 @@ if __name__ == "__main__":
     parser.add_argument("pages", nargs="+", choices=PAGES)
     parser.add_argument("--data", type=Path, required=True, help="holds siftflow/ and voc2007/")
     parser.add_argument("--work", type=Path, required=True, help="for databases and results")
-    parser.add_argument("--recorded", action="store_true", help="measure nothing new")
     options = parser.parse_args()
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("benchmarks").setLevel(logging.INFO)
     for name in options.pages:
-        write_page(name, Bench(options.data.resolve(), options.work.resolve(), options.recorded))
+        write_page(name, Bench(options.data.resolve(), options.work.resolve()))

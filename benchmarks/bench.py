@@ -25,14 +25,11 @@ DATA_SETS = {"siftflow": "SIFT Flow", "voc2007": "VOC 2007"}
 class Bench:
     data: Path  # holds siftflow/ and voc2007/
     work: Path
-    recorded_only: bool = False
 
     def result(self, measure: Callable[..., Any], *arguments: Any) -> Any:
         """Measured once and kept in WORK/results, so a long run can resume."""
         path = self.work / "results" / f"{'-'.join(map(str, (measure.__name__, *arguments)))}.json"
         if not path.exists():
-            if self.recorded_only:
-                return None
             log.info("Measuring %s", path.stem)
             path.parent.mkdir(parents=True, exist_ok=True)
             record = {"machine": machine(), "result": measure(self, *arguments)}

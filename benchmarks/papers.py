@@ -98,7 +98,7 @@ def hsn(bench: Bench) -> dict[str, Any]:
 
 def measure(bench: Bench) -> dict[str, Any]:
     return {
-        "thesis": {name: each for name in SEGMENTATIONS if (each := bench.result(thesis, name))},
+        "thesis": {name: bench.result(thesis, name) for name in SEGMENTATIONS},
         "tuned": bench.result(tuned_crf),
         "hsn": bench.result(hsn),
     }

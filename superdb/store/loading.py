@@ -4,7 +4,10 @@ The embedded server seldom runs long enough for autovacuum, so that work is done
 """
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
+
+from psycopg.errors import LockNotAvailable
 
 from superdb.store.builds import Build, kind_of
 from superdb.store.database import LIMITED_WAIT, Connection, scalar
@@ -62,14 +65,20 @@ def indexed_embedding(build: Build) -> str:
 
 def prepare_for(connection: Connection, build: Build, incoming: int) -> None:
     """Drops the vector indexes if making them again is quicker than keeping them up."""
+    if incoming > max(_SMALL_BATCH, build.size // 2):
+        _drop_vector_indexes(connection, build, LIMITED_WAIT)
     live, dead, _ = _row_counts(connection, build)
-    if dead > live / 2 or incoming > max(_SMALL_BATCH, build.size // 2):
-        with connection.transaction():
-            connection.execute(LIMITED_WAIT)
-            for name in _vector_indexes(build):
-                connection.execute(f"DROP INDEX IF EXISTS {name}")
     if dead > live / 2:
-        connection.execute(f"VACUUM images, masks, build_images, {_tables(build)}")
+        with suppress(LockNotAvailable):  # this can wait for the next change
+            _drop_vector_indexes(connection, build, "SET LOCAL lock_timeout = '200ms'")
+            connection.execute(f"VACUUM images, masks, build_images, {_tables(build)}")
+
+
+def _drop_vector_indexes(connection: Connection, build: Build, wait: str) -> None:
+    with connection.transaction():
+        connection.execute(wait)
+        for name in _vector_indexes(build):
+            connection.execute(f"DROP INDEX IF EXISTS {name}")
 
 
 def finish_loading(connection: Connection, build: Build) -> None:

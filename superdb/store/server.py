@@ -24,8 +24,8 @@ from psycopg import pq
 
 from superdb.errors import SuperdbError
 from superdb.store.postgres_install import program
+from superdb.store.privileges import unprivileged
 
-_NOBODY = 65534
 _PATIENCE_SECONDS = 600  # recovery after a crash replays up to max_wal_size
 _ORDERLY_STOP_SECONDS = 30
 _SETTINGS = {
@@ -156,10 +156,8 @@ class Server:
             shutil.rmtree(unfinished, ignore_errors=True)
         initdb = program("initdb")
         new = Path(tempfile.mkdtemp(prefix="new-", dir=self.folder))
-        if os.geteuid() == 0 and not _has_user_namespaces():
-            os.chown(new, _NOBODY, _NOBODY)
         options = "-U superdb -E UTF8 --locale=C --auth-local=trust --auth-host=scram-sha-256"
-        command = [*_unprivileged(new), str(initdb), "-D", str(new), *options.split()]
+        command = [*unprivileged(new), str(initdb), "-D", str(new), *options.split()]
         done = subprocess.run(command, capture_output=True, text=True, cwd="/")
         if done.returncode:
             raise SuperdbError(f"Can't create a database in {self.folder}: {done.stderr.strip()}")
@@ -191,7 +189,7 @@ class Server:
             "listen_addresses": "127.0.0.1" if port else "",
             "port": port or 5432,
         }
-        command = [*_unprivileged(self._data), str(postgres), "-D", str(self._data)]
+        command = [*unprivileged(self._data), str(postgres), "-D", str(self._data)]
         with self._lock_file("server") as lock, self._log.open("w") as log:
             fcntl.flock(lock, fcntl.LOCK_EX)
             process = subprocess.Popen(
@@ -244,34 +242,3 @@ def _listens(state: list[str]) -> bool:
     """A killed server leaves "ready" behind, and so does one that is recovering from a crash."""
     address = f"host={state[4]} port={state[3]} user=superdb dbname=postgres"
     return state[7] == "ready" and pq.PGconn.ping(address.encode()) == pq.Ping.OK
-
-
-_UNSHARE = ["unshare", "--user", f"--map-user={_NOBODY}", f"--map-group={_NOBODY}"]
-
-
-def _has_user_namespaces() -> bool:
-    found = shutil.which("unshare") is not None
-    return found and subprocess.run([*_UNSHARE, "true"], capture_output=True).returncode == 0
-
-
-def _unprivileged(data: Path) -> list[str]:
-    """PostgreSQL refuses to run as root. This prefix gives it another id, and loosens no folder."""
-    if os.geteuid() != 0:
-        return []
-    status = data.stat()
-    if status.st_uid == 0 and _has_user_namespaces():
-        return _UNSHARE
-    if not shutil.which("setpriv"):
-        raise SuperdbError("PostgreSQL can't run as root here. Run superdb as an ordinary user.")
-    if status.st_uid == 0:  # made where user namespaces work, and since moved
-        subprocess.run(["chown", "-R", f"{_NOBODY}:{_NOBODY}", data], check=True)
-        status = data.stat()
-    return [
-        "setpriv",
-        f"--reuid={status.st_uid}",
-        f"--regid={status.st_gid}",
-        "--clear-groups",
-        "--securebits=+no_setuid_fixup",
-        "--inh-caps=+dac_override",
-        "--ambient-caps=+dac_override",
-    ]

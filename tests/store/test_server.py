@@ -10,7 +10,7 @@ import pytest
 
 import superdb
 from superdb import SuperdbError
-from superdb.store import server
+from superdb.store import privileges
 from superdb.store.database import Database
 
 
@@ -32,7 +32,7 @@ def test_processes_share_a_server_and_the_last_one_out_stops_it(tmp_path):
 @pytest.mark.parametrize("namespaces", [True, False])
 def test_it_runs_privately_in_a_deep_private_tree(tmp_path, monkeypatch, namespaces):
     if not namespaces:  # as in Docker; this matters to root alone
-        monkeypatch.setattr(server, "_has_user_namespaces", lambda: False)
+        monkeypatch.setattr(privileges, "_has_user_namespaces", lambda: False)
     parent = tmp_path / ("long name, é " * 12)
     parent.mkdir(mode=0o700)
     with superdb.open(parent / "db") as collection:
