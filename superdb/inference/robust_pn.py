@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from bkgco import BKEnergy
+
+from superdb.inference.gco import BKEnergy
 
 THETA = 0.6
 

@@ -6,8 +6,8 @@ GCO's own swap takes one matrix for all edges, so the moves are built here and c
 from itertools import combinations
 
 import numpy as np
-from bkgco import BKEnergy
 
+from superdb.inference.gco import BKEnergy
 from superdb.inference.random_fields import energy
 
 
