@@ -78,7 +78,7 @@ def test_a_failed_rebuild_leaves_the_old_build_answering(copy, monkeypatch):
 
 
 def test_a_notebooks_open_transaction_gives_a_message_not_a_hang(copy, monkeypatch):
-    monkeypatch.setattr(builds, "_LIMITED_WAIT", "SET LOCAL lock_timeout = '100ms'")
+    monkeypatch.setattr(builds, "LIMITED_WAIT", "SET LOCAL lock_timeout = '100ms'")
     with psycopg.connect(copy.url) as notebook:
         notebook.execute("TABLE label_cooccurrence")
         with pytest.raises(superdb.SuperdbError, match="Commit or close"):
