@@ -168,8 +168,9 @@ def test_patch_shares_give_the_upsampled_score(seed):
         assert (shares * scores[..., 0]).sum() == pytest.approx(plane[y, x], abs=1e-5)
 
 
-def test_grain_scatters_few_specks_along_a_border():
-    guide = np.random.default_rng(0).normal(128, 25, (180, 54, 3)).clip(0, 255).astype(np.uint8)
+def test_grain_scatters_no_specks_along_a_border():
+    grey = np.linspace(0, 255, 54)[:, None] + np.random.default_rng(0).normal(0, 30, (180, 54, 1))
+    guide = grey.clip(0, 255).astype(np.uint8).repeat(3, axis=2)
     scores = np.zeros((20, 6, 2), np.float32)
     scores[..., 0], scores[..., 1] = np.linspace(0, 1, 6), np.linspace(1, 0, 6)
     planes = upsampling.upsample(scores, upsampling.bilateral_weights(guide))
