@@ -116,9 +116,10 @@ class Collection:
                 images=_path(images),
                 masks=_path(masks),
             )
-        dataset = ingesting.sift_pre_annotations(path, edited_only)
         with self._database.writing():
-            report = ingesting.store_dataset(self._database, dataset, split, self._workers)
+            report = ingesting.store_dataset(
+                self._database, path, split, edited_only, self._workers
+            )
             on_stored(report)
             building.update(self._database, self._workers, wanted)
         return report

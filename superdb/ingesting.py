@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -62,24 +62,18 @@ class _Read:
     split: str | None
 
 
-def sift_pre_annotations(dataset: Dataset, edited_only: bool) -> Dataset:
-    """superdb's own guesses would teach it its mistakes, so they never go in unremarked."""
-    unedited = unedited_annotations(entry.annotation for entry in dataset.entries)
-    edited = [entry for entry in dataset.entries if entry.annotation not in unedited]
-    if not (count := len(dataset.entries) - len(edited)):
-        return dataset
-    fate = "left out" if edited_only else "taken as right (--edited-only leaves them out)"
-    notes = [*dataset.notes, f"Pre-annotations that no one has edited, {fate}: {count}."]
-    return replace(dataset, entries=edited if edited_only else dataset.entries, notes=notes)
-
-
 def store_dataset(
-    database: Database, dataset: Dataset, split: str | None, workers: Workers
+    database: Database, dataset: Dataset, split: str | None, edited_only: bool, workers: Workers
 ) -> IngestReport:
     """Each image commits together with its mask, so an interruption leaves no half of one."""
     report = IngestReport(dataset.layout, dataset.unlabelled, [*dataset.notes], [*dataset.problems])
+    guesses = _unedited(dataset.entries)
+    entries = [entry for entry in dataset.entries if not (edited_only and _path(entry) in guesses)]
+    if count := sum(_path(entry) in guesses for entry in dataset.entries):
+        fate = "left out" if edited_only else "taken as right for new images (see --edited-only)"
+        report.notes.append(f"Pre-annotations that no one has edited, {fate}: {count}.")
     with database.transaction() as connection:
-        known = masks.any_file_was_read(connection, [_path(entry) for entry in dataset.entries])
+        known = masks.any_file_was_read(connection, [_path(entry) for entry in entries])
         described = {value: (each.name, each.colour) for value, each in dataset.classes.items()}
         had_background = BACKGROUND in classes.names(connection).values()
         ids = classes.register(connection, described, names_placeholders=known)
@@ -89,7 +83,7 @@ def store_dataset(
 
     split = split and split.lower()  # so that `Train` is evidence too
     seen: set[int] = set()
-    for read in workers.local().map(partial(_read, class_ids), dataset.entries, "reading"):
+    for read in workers.local().map(partial(_read, class_ids), entries, "reading"):
         if isinstance(read, str):
             report.problems.append(read)
             continue
@@ -100,7 +94,8 @@ def store_dataset(
             if image_id in seen and wanted == images.TRAIN:
                 wanted = None
             changed = wanted is not None and images.move(connection, image_id, wanted)
-            if masks.file_has_changed(connection, image_id, read.path, read.reading):
+            may_revise = is_new or read.path not in guesses  # no guess replaces a person's labels
+            if may_revise and masks.file_has_changed(connection, image_id, read.path, read.reading):
                 changed |= masks.revise(connection, image_id, read.mask, read.path)
             report.splits[images.split_of(connection, image_id)] += 1
         seen.add(image_id)
@@ -118,6 +113,11 @@ def store_dataset(
 
 def _path(entry: Entry) -> str:
     return storable(str(entry.annotation.resolve()))
+
+
+def _unedited(entries: list[Entry]) -> set[str]:
+    files = unedited_annotations(entry.annotation for entry in entries)
+    return {_path(entry) for entry in entries if entry.annotation in files}
 
 
 def _read(class_ids: np.ndarray, entry: Entry) -> _Read | str:

@@ -169,3 +169,12 @@ def test_unedited_pre_annotations_are_counted_and_can_be_left_out(copy, tmp_path
     ]
     report = copy.ingest(folder)
     assert report.added == 2 and "taken as right" in report.notes[0]
+
+
+@pytest.mark.parametrize("output_format", ["labelme", "coco"])
+def test_a_guess_never_replaces_a_stored_mask(copy, scenes, tmp_path, output_format):
+    photo = scenes / "test/images/scene100.png"
+    with OutputWriter(tmp_path / "out", [photo], output_format) as writer:
+        writer.write(copy.parse(photo), photo)
+    assert copy.ingest(tmp_path / "out").unchanged == 1
+    assert np.array_equal(copy.image("scene100").mask, scene(100)[1])
