@@ -154,8 +154,8 @@ def _cache_exemplars(collection: Collection) -> None:
 
 
 def _compare(bench: Bench, large: Collection) -> dict[str, Any]:
-    names = bench.names("siftflow", "test")
-    photos = [bench.photos[name] for name in names]
+    photos = bench.test_photos("siftflow")
+    names = [photo.stem for photo in photos]
     with bench.scratch("siftflow") as small:
         sizes = {"small": small, "large": large}
         pixels = [small.image(name).pixels for name in names[:8]]

@@ -29,9 +29,9 @@ PLAIN_RADIUS_SEARCH = """
     GROUP BY query, class_id"""
 
 
-def run(*arguments: object) -> bytes:
+def run(*arguments: object) -> None:
     command = [sys.executable, "-m", *map(str, arguments)]
-    return subprocess.run(command, check=True, capture_output=True).stdout
+    subprocess.run(command, check=True, capture_output=True)
 
 
 def ingest_beside_peer(bench: Bench, name: str) -> dict[str, Any]:

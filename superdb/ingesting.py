@@ -67,9 +67,10 @@ def store_dataset(
 ) -> IngestReport:
     """Each image commits together with its mask, so an interruption leaves no half of one."""
     report = IngestReport(dataset.layout, dataset.unlabelled, [*dataset.notes], [*dataset.problems])
-    guesses = _unedited(dataset.entries)
-    entries = [entry for entry in dataset.entries if not (edited_only and _path(entry) in guesses)]
-    if count := sum(_path(entry) in guesses for entry in dataset.entries):
+    guesses = unedited_annotations(entry.annotation for entry in dataset.entries)
+    edited = [entry for entry in dataset.entries if entry.annotation not in guesses]
+    entries = edited if edited_only else dataset.entries
+    if count := len(dataset.entries) - len(edited):
         fate = "left out" if edited_only else "taken as right for new images (see --edited-only)"
         report.notes.append(f"Pre-annotations that no one has edited, {fate}: {count}.")
     with database.transaction() as connection:
@@ -83,7 +84,8 @@ def store_dataset(
 
     split = split and split.lower()  # so that `Train` is evidence too
     seen: set[int] = set()
-    for read in workers.local().map(partial(_read, class_ids), entries, "reading"):
+    reads = workers.local().map(partial(_read, class_ids), entries, "reading")
+    for read, entry in zip(reads, entries):
         if isinstance(read, str):
             report.problems.append(read)
             continue
@@ -94,7 +96,8 @@ def store_dataset(
             if image_id in seen and wanted == images.TRAIN:
                 wanted = None
             changed = wanted is not None and images.move(connection, image_id, wanted)
-            may_revise = is_new or read.path not in guesses  # no guess replaces a person's labels
+            # No guess replaces a person's labels.
+            may_revise = is_new or entry.annotation not in guesses
             if may_revise and masks.file_has_changed(connection, image_id, read.path, read.reading):
                 changed |= masks.revise(connection, image_id, read.mask, read.path)
             report.splits[images.split_of(connection, image_id)] += 1
@@ -113,11 +116,6 @@ def store_dataset(
 
 def _path(entry: Entry) -> str:
     return storable(str(entry.annotation.resolve()))
-
-
-def _unedited(entries: list[Entry]) -> set[str]:
-    files = unedited_annotations(entry.annotation for entry in entries)
-    return {_path(entry) for entry in entries if entry.annotation in files}
 
 
 def _read(class_ids: np.ndarray, entry: Entry) -> _Read | str:
