@@ -52,15 +52,21 @@ def calibration(bench: Bench, name: str) -> list[list[float]]:
 
 
 def growth(bench: Bench) -> dict[str, Any]:
-    """SIFT Flow in four ingests. Then that collection has labels spoiled, for the audit to find."""
+    """SIFT Flow in four ingests."""
     training = bench.names("siftflow", "train")
     with bench.scratch() as collection:
         for size in (5, 50, 500):
             collection.ingest(bench.part("siftflow", training[:size]))
         collection.ingest(bench.data / "siftflow")
-        scores = {method: rates(collection.evaluate(method)) for method in ("exemplar", "crf")}
-        collection.drop_build("slico100")
-        return scores | _audit_spoiled(collection, training)
+        return {method: rates(collection.evaluate(method)) for method in ("exemplar", "crf")}
+
+
+def audit(bench: Bench) -> dict[str, float]:
+    """A copy of SIFT Flow has labels spoiled, for the audit to find."""
+    with bench.scratch("siftflow") as collection:
+        for name in collection.info()["builds"].keys() - {"exemplars"}:
+            collection.drop_build(name)
+        return _audit_spoiled(collection, bench.names("siftflow", "train"))
 
 
 def _audit_spoiled(collection: Collection, training: list[str]) -> dict[str, float]:
@@ -146,6 +152,7 @@ def measure(bench: Bench) -> dict[str, Any]:
         "curve": {name: bench.result(curve, name) for name in DATA_SETS},
         "calibration": {name: bench.result(calibration, name) for name in DATA_SETS},
         "growth": bench.result(growth),
+        "audit": bench.result(audit),
         "suggestion": [bench.result(suggestion, seed) for seed in range(3)],
         "views": bench.result(views_agree),
     }

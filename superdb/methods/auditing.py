@@ -9,11 +9,13 @@ from superdb.methods.exemplar import DEFAULTS, find_neighbours
 from superdb.store import builds, classes, exemplars, images
 from superdb.store.builds import Build
 from superdb.store.database import Database
+from superdb.vision.exemplars import query_centres
 from superdb.vision.vectors import normalise
 from superdb.workers import Workers
 
 _HALF_TRUST_AREA = 0.004  # about three patches: smaller regions mostly show their surroundings
 _LEAST_PART = 0.25  # of a region that is mostly right
+_LOOKS = 6  # queries that cover an image, besides one for each region
 _MAX_REGIONS = 60  # of an image, largest first
 
 
@@ -40,8 +42,10 @@ def _audit_image(database: Database, build: Build, image_id: int) -> list[Suspec
     members = members[np.argsort(-(members @ own.areas))[:_MAX_REGIONS]]
     areas = members @ own.areas
     shares = members * own.areas / areas[:, None]
+    # A wrong region merges with true ones that it touches, and their mean resembles neither.
+    queries = np.vstack([normalise(shares @ own.embeddings), query_centres(own.embeddings, _LOOKS)])
     try:
-        neighbours = find_neighbours(database, build, normalise(shares @ own.embeddings), twins)
+        neighbours = find_neighbours(database, build, queries, twins)
     except NoEvidenceError:
         return []
     candidates = np.union1d(neighbours.found.classes, own.classes)

@@ -136,6 +136,14 @@ def test_the_audit_ranks_a_wrong_label_first(copy):
     assert (first.image, first.label, first.suggested) == ("scene3", "sun", "road")
 
 
+def test_the_audit_sees_all_of_a_wrong_region_that_touches_a_true_one(copy):
+    image, mask = scene(200)
+    copy.add(image, np.where(mask == SKY, GRASS, mask), "merged")
+    first = next(suspect for suspect in copy.audit() if suspect.image == "merged")
+    assert (first.label, first.suggested) == ("grass", "sky")
+    assert first.area >= (mask == SKY).mean() * 0.9
+
+
 def test_suggest_prefers_the_unknown_and_skips_repeats(stocked, tmp_path):
     squares = (np.indices((120, 160)) // 10).sum(axis=0) % 2 * 255
     photos = {"known": scene(0)[0], "alike": scene(70)[0], "new": squares, "new_again": squares}
