@@ -13,7 +13,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from benchmarks import accuracy, papers, scale, speed, web
 from benchmarks.bench import DATA_SETS, Bench
 from benchmarks.measuring import machine
-from superdb.workers import core_count
+from superdb.core.workers import core_count
 
 HERE = Path(__file__).parent
 

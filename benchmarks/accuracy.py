@@ -9,11 +9,11 @@ from scipy import ndimage
 from benchmarks.bench import DATA_SETS, Bench, rates
 from superdb import UNLABELLED
 from superdb.collection import Collection
-from superdb.datasets import read_name_list
-from superdb.methods.superpixel_description import working_image
+from superdb.core.workers import Workers
+from superdb.formats import read_name_list
+from superdb.methods.superparsing.description import working_image
 from superdb.vision.regions import touching
 from superdb.vision.superpixels import majority_labels, slico
-from superdb.workers import Workers
 
 CURVE = (1, 5, 20, 100, 500)
 _SUGGESTION_POOL = 600

@@ -14,8 +14,8 @@ from typing import Any
 import superdb
 from benchmarks.measuring import machine
 from superdb.collection import Collection
-from superdb.datasets import Dataset, read_dataset
 from superdb.evaluation.metrics import Evaluation
+from superdb.formats import Dataset, read_dataset
 
 log = logging.getLogger("benchmarks")
 DATA_SETS = {"siftflow": "SIFT Flow", "voc2007": "VOC 2007"}

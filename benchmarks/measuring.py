@@ -12,7 +12,7 @@ from typing import Any
 import psutil
 
 from superdb.collection import Collection
-from superdb.workers import core_count
+from superdb.core.workers import core_count
 
 
 def machine() -> str:

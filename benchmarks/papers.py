@@ -8,12 +8,16 @@ import numpy as np
 
 from benchmarks.bench import Bench
 from benchmarks.measuring import metered, seconds
-from superdb.methods import superparsing, superpixel_build
-from superdb.methods.base import Method, Query
-from superdb.methods.superpixel_description import describe, with_sketches
-from superdb.store import builds, superpixel_search
+from superdb.core.raster import Raster
+from superdb.core.workers import serial_blas
+from superdb.methods.base import Query
+from superdb.methods.registry import METHODS, Method
+from superdb.methods.superparsing import build as superpixel_build
+from superdb.methods.superparsing import steps as superparsing
+from superdb.methods.superparsing.description import describe, with_sketches
+from superdb.store import builds
 from superdb.store.database import Database
-from superdb.workers import serial_blas
+from superdb.store.superparsing import superpixel_search
 
 SEGMENTATIONS = ("slico50", "slico100", "slico150", "slico300", "slico500", "graph")
 LAMBDAS = (0.05, 0.1, 0.15, 0.2, 0.25)
@@ -22,7 +26,7 @@ _SWEPT = ("slico100", "graph")
 
 def thesis(bench: Bench, name: str) -> dict[str, Any]:
     """Makes the build afresh, scores the test split and times each stage."""
-    defaults = superparsing.DEFAULTS
+    defaults = {name: each.defaults.as_dict() for name, each in METHODS.items()}
     variations = {"local": {"smoothing": 0}, "mrf": defaults["mrf"], "crf": defaults["crf"]}
     variations |= {str(each): {"smoothing": each} for each in LAMBDAS if name in _SWEPT}
     with bench.open("siftflow", "exemplars") as collection:
@@ -52,7 +56,9 @@ def thesis(bench: Bench, name: str) -> dict[str, Any]:
 def _stage_seconds(database: Database, name: str, photo: np.ndarray) -> dict[str, float]:
     with builds.reading(database, name) as build, database.connection() as connection, serial_blas:
         fitted = builds.arrays(database, build)
-        votes = superparsing.gather(database, build, Query(photo), {})
+        votes = superparsing.gather(
+            database, build, Query(Raster(photo)), METHODS["local"].defaults
+        )
         whole, features = (
             with_sketches(votes.described.descriptors, fitted),
             votes.described.features,

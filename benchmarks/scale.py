@@ -14,12 +14,13 @@ from pgvector import HalfVector
 from benchmarks.bench import Bench
 from benchmarks.measuring import alternate, metered, seconds
 from superdb.collection import Collection
-from superdb.methods import exemplar
-from superdb.methods.exemplar_build import tokens_of
-from superdb.store import builds, exemplars, images, loading
+from superdb.methods.exemplar import steps as exemplar
+from superdb.methods.exemplar.build import tokens_of
+from superdb.methods.exemplar.clustering import query_centres
+from superdb.store import builds, images, loading
 from superdb.store.database import Connection, Database
+from superdb.store.exemplar import exemplars
 from superdb.store.models import Base
-from superdb.vision.exemplars import query_centres
 from superdb.vision.vectors import normalise
 
 _COPIES = 10  # of the training images, besides the originals

@@ -13,14 +13,14 @@ from PIL import Image
 
 from benchmarks.bench import Bench
 from benchmarks.measuring import alternate, metered, seconds
+from superdb.core.workers import core_count, serial_blas
 from superdb.evaluation.metrics import count_confusion, headline, total
-from superdb.imagefiles import decode_image
-from superdb.methods import superparsing
+from superdb.formats.images.decoding import decode_image
 from superdb.methods.base import Query
-from superdb.methods.exemplar_build import tokens_of
+from superdb.methods.exemplar.build import tokens_of
+from superdb.methods.superparsing import steps as superparsing
 from superdb.store import builds
 from superdb.store.database import Database
-from superdb.workers import core_count, serial_blas
 
 PLAIN_RADIUS_SEARCH = """
     SELECT query, class_id, count(*)
@@ -133,7 +133,7 @@ def radius_searches(bench: Bench) -> dict[str, Any]:
                     database, build, votes.retrieved, votes.described.features, threads
                 )
 
-            queries = [Query(collection.image(photo.stem).pixels) for photo in photos[:16]]
+            queries = [Query(collection.image(photo.stem).raster) for photo in photos[:16]]
             found = [superparsing.gather(database, build, query, {}) for query in queries]
             tasks = {
                 "plain": plain,

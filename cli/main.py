@@ -4,11 +4,25 @@ import logging
 import signal
 import sys
 
-from superdb.cli import changing, database, judging, labelling
+from superdb.cli import (
+    audit,
+    build,
+    classes,
+    db,
+    demo,
+    evaluate,
+    explain,
+    images,
+    info,
+    ingest,
+    parse,
+    serve,
+    sql,
+)
 from superdb.cli.printing import printable
 from typer import Typer
 
-from superdb.errors import SuperdbError
+from superdb.core.errors import SuperdbError
 
 app = Typer(
     name="superdb",
@@ -18,10 +32,10 @@ app = Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they print local variables, and one may hold a password
 )
-for commands in (labelling, changing, judging, database):
+for commands in (demo, parse, explain, serve, ingest, build, images, evaluate, audit, info, sql):
     app.add_typer(commands.app)
-app.add_typer(changing.classes_app, name="classes")
-app.add_typer(database.db_app, name="db")
+app.add_typer(classes.app, name="classes")
+app.add_typer(db.app, name="db")
 
 
 class _PlainText(logging.Formatter):

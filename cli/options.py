@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 import superdb
-from superdb.errors import SuperdbError
+from superdb.core.errors import SuperdbError
 
 if TYPE_CHECKING:
     from superdb.collection import Collection

@@ -3,8 +3,8 @@
 import os
 from typing import TYPE_CHECKING
 
-from superdb.errors import SuperdbError
-from superdb.limits import UNLABELLED
+from superdb.core.errors import SuperdbError
+from superdb.core.limits import UNLABELLED
 
 if TYPE_CHECKING:
     from superdb.collection import Collection

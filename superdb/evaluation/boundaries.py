@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from superdb.limits import UNLABELLED
+from superdb.core.limits import UNLABELLED
 from superdb.vision.resizing import resize_labels, shape_with_area
 
 MATCHING_DISTANCE = 0.0075  # of the image's diagonal: 2.7 pixels at 256×256

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from superdb.limits import UNLABELLED
+from superdb.core.limits import UNLABELLED
 from superdb.vision.runs import run_lengths
 
 Confusion = Counter[tuple[int, int]]  # pixels by true and predicted class id

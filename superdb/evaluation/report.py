@@ -11,9 +11,9 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from PIL import Image
 
-from superdb.errors import SuperdbError
+from superdb.core.errors import SuperdbError
 from superdb.evaluation.metrics import Evaluation, class_figures
-from superdb.export.encoding import encode_image
+from superdb.formats.images.encoding import encode_image
 
 _EXAMPLES = 4
 _PLOTTED_CLASSES = 60

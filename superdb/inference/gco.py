@@ -1,6 +1,6 @@
 """GCO's graph cuts, which are installed with superdb only where they need no compiler."""
 
-from superdb.errors import SuperdbError
+from superdb.core.errors import SuperdbError
 
 try:
     from bkgco import BKEnergy

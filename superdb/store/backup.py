@@ -14,8 +14,8 @@ from typing import Any
 import psycopg
 from psycopg import sql
 
-from superdb.errors import SuperdbError
-from superdb.store import builds, loading, schema
+from superdb.core.errors import SuperdbError
+from superdb.store import builds, loading, locks, schema
 from superdb.store.database import LIMITED_WAIT, Connection, Database, explained, scalar
 from superdb.store.models import Base
 
@@ -37,7 +37,7 @@ def write_backup(database: Database, path: Path, overwrite: bool) -> None:
     # Partitions don't follow snapshots, so no build may be swapped meanwhile.
     with (
         tempfile.TemporaryDirectory(dir=path.parent, prefix=".superdb-backup-") as folder,
-        database.writing(),
+        locks.writing(database),
         database.transaction() as connection,
     ):
         connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
@@ -57,7 +57,7 @@ def write_backup(database: Database, path: Path, overwrite: bool) -> None:
 
 
 def restore_backup(database: Database, path: Path, replace: bool) -> None:
-    with database.writing():
+    with locks.writing(database):
         try:
             with zipfile.ZipFile(path) as archive:
                 _replace_tables(database, archive, replace)

@@ -3,20 +3,25 @@
 import io
 import logging
 import re
+import threading
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from cachetools import LRUCache, cached
 from psycopg.types.json import Jsonb
 
-from superdb.errors import SuperdbError
+from superdb.core.errors import SuperdbError
+from superdb.store import locks
 from superdb.store.database import LIMITED_WAIT, Connection, Database, scalar
+from superdb.store.locks import Lock
 
 log = logging.getLogger("superdb")
+Result = TypeVar("Result")
 
 _SUPERPIXEL_TABLES = (
     "global_descriptors",
@@ -32,7 +37,6 @@ _TABLES = {
     "hsn": ("hsn_superpixels",),
 }
 MAX_SUPERPIXELS = 2000
-_READER_LOCK = 0x5DB2
 
 
 def kind_of(name: str) -> str:
@@ -98,9 +102,10 @@ def find(connection: Connection, name: str, active: bool = True) -> Build | None
 @contextmanager
 def reading(database: Database, name: str) -> Iterator[Build]:
     """The active build of that name, which no one may replace meanwhile."""
-    with database.connection() as connection:
-        lock = [_READER_LOCK, name]
-        connection.execute("SELECT pg_advisory_lock_shared(%s::int, hashtext(%s))", lock)
+    with (
+        database.connection() as connection,
+        locks.holding(connection, Lock.BUILD, name, shared=True),
+    ):
         build = find(connection, name)
         if not scalar(connection, "SELECT EXISTS (SELECT FROM images WHERE split = 'train')"):
             raise SuperdbError(
@@ -112,7 +117,6 @@ def reading(database: Database, name: str) -> Iterator[Build]:
         if (lacking := stored - build.size) > 0:
             _warn_once(name, lacking)
         yield build
-        connection.execute("SELECT pg_advisory_unlock_shared(%s::int, hashtext(%s))", lock)
 
 
 @lru_cache(maxsize=16)
@@ -163,9 +167,7 @@ def create_partitions(connection: Connection, build: Build) -> None:
 
 
 def drop(connection: Connection, build: Build) -> None:
-    connection.execute(
-        "SELECT pg_advisory_xact_lock(%s::int, hashtext(%s))", [_READER_LOCK, build.name]
-    )
+    locks.take(connection, Lock.BUILD, build.name)
     connection.execute(LIMITED_WAIT)
     connection.execute(f"DROP TABLE {', '.join(build.partitions.values())}")
     connection.execute("DELETE FROM builds WHERE id = %s", [build.id])
@@ -231,3 +233,10 @@ def summary(connection: Connection, build: Build) -> dict[str, Any]:
         "parameters": build.parameters,
         "tuned": build.tuned,
     }
+
+
+def per_contents(
+    function: Callable[[Database, Build], Result],
+) -> Callable[[Database, Build], Result]:
+    """Caches what is worked out from all of a build's images, until they change."""
+    return cached(LRUCache(4), lambda _, build: (build, build.contents), threading.Lock())(function)

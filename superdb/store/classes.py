@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from itertools import count
 
-from superdb.errors import SuperdbError
-from superdb.limits import MAX_CLASSES, UNLABELLED
+from superdb.core.errors import SuperdbError
+from superdb.core.limits import MAX_CLASSES, UNLABELLED
 from superdb.store import masks
 from superdb.store.database import Connection
 

@@ -1,6 +1,5 @@
 """Connections to one database, and its failures in the user's terms."""
 
-import logging
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,10 +12,8 @@ from pgvector.psycopg import register_vector
 from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
-from superdb.errors import SuperdbError
-from superdb.store.postgres_install import program
-
-log = logging.getLogger("superdb")
+from superdb.core.errors import SuperdbError
+from superdb.store.server.install import program
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
@@ -26,7 +23,6 @@ SET work_mem = '64MB';
 SET max_parallel_workers_per_gather = 0;
 SET hnsw.iterative_scan = relaxed_order
 """
-_WRITER_LOCK = 0x5DB0
 _SERVER_LOST = ("08", "57P")  # SQLSTATE classes
 # A notebook that has read a view and never committed would block a change of tables for ever.
 LIMITED_WAIT = "SET LOCAL lock_timeout = '30s'"
@@ -88,16 +84,6 @@ class Database:
     def transaction(self) -> Iterator[Connection]:
         with self.connection() as connection, connection.transaction():
             yield connection
-
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        """Changes to sources and builds take turns. Reading never waits for them."""
-        with self.connection() as connection:
-            if not scalar(connection, "SELECT pg_try_advisory_lock(%s)", _WRITER_LOCK):
-                log.info("Waiting for another superdb to finish changing this collection.")
-                connection.execute("SELECT pg_advisory_lock(%s)", [_WRITER_LOCK])
-            yield
-            connection.execute("SELECT pg_advisory_unlock(%s)", [_WRITER_LOCK])
 
     def psql_command(self) -> tuple[list[str], dict[str, str]]:
         parts: dict[str, Any] = conninfo_to_dict(self.url)

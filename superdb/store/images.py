@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from superdb.errors import SuperdbError
-from superdb.imagefiles import decode_image
+from superdb.core.annotation import Annotation
+from superdb.core.errors import SuperdbError
+from superdb.core.raster import Raster
+from superdb.formats.images.opening import open_raster
 from superdb.store import masks
 from superdb.store.database import Connection, scalar
 
@@ -19,8 +21,18 @@ class StoredImage:
     id: int
     name: str
     split: str
-    pixels: np.ndarray  # (H, W, 3) uint8, upright
-    mask: np.ndarray  # (H, W) uint16 class ids, or UNLABELLED
+    raster: Raster
+    annotation: Annotation
+
+    @property
+    def pixels(self) -> np.ndarray:
+        """(H, W, 3) uint8, upright."""
+        return self.raster.rgb
+
+    @property
+    def mask(self) -> np.ndarray:
+        """(H, W) uint16 class ids, or UNLABELLED."""
+        return self.annotation.labels
 
 
 @dataclass(frozen=True)
@@ -38,8 +50,8 @@ def pixel_digest(pixels: np.ndarray) -> str:
     return digest.hexdigest()
 
 
-def describe(name: str, data: bytes, pixels: np.ndarray) -> NewImage:
-    return NewImage(name, data, pixels.shape[0], pixels.shape[1], pixel_digest(pixels))
+def describe(name: str, data: bytes, raster: Raster) -> NewImage:
+    return NewImage(name, data, *raster.shape, pixel_digest(raster.rgb))
 
 
 def find_or_add(connection: Connection, image: NewImage) -> tuple[int, bool]:
@@ -67,7 +79,9 @@ def load(connection: Connection, image_id: int) -> StoredImage:
     if row is None or png is None:
         raise SuperdbError(f"Image {image_id} is no longer in the collection. Try again.")
     name, split, data = row
-    return StoredImage(image_id, name, split, decode_image(data, name), masks.unpack(png))
+    return StoredImage(
+        image_id, name, split, open_raster(data, name), Annotation(masks.unpack(png))
+    )
 
 
 def resolve(connection: Connection, names: Sequence[str]) -> list[int]:

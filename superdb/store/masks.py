@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from superdb.limits import UNLABELLED
+from superdb.core.limits import UNLABELLED
 from superdb.store.database import Connection
 from superdb.vision.runs import run_lengths
 

@@ -6,7 +6,7 @@ from typing import Any
 import psycopg
 from psycopg.types.numeric import FloatLoader
 
-from superdb.errors import SuperdbError
+from superdb.core.errors import SuperdbError
 from superdb.store.database import Database
 
 

@@ -2,21 +2,23 @@
 
 import numpy as np
 
-from superdb.results import Parse
+from superdb.outputs.result import ParseResult
+from superdb.store import locks
 from superdb.store.database import Connection, scalar
 from superdb.store.images import pixel_digest
+from superdb.store.locks import Lock
 
 
 def save(
     connection: Connection,
-    parse: Parse,
+    parse: ParseResult,
     name: str,
     path: str | None,
     contacts: tuple[np.ndarray, np.ndarray],
 ) -> None:
     """Replaces any earlier result for this photo. `contacts` are class pairs and border lengths."""
-    identity = [name, pixel_digest(parse.image)]
-    connection.execute("SELECT pg_advisory_xact_lock(hashtext(%s || %s))", identity)
+    identity = [name, pixel_digest(parse.raster.rgb)]
+    locks.take(connection, Lock.SAVED_PARSE, "".join(identity))
     connection.execute("DELETE FROM parses WHERE name = %s AND sha256 = %s", identity)
     parse_id = scalar(
         connection,

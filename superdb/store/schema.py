@@ -5,16 +5,17 @@ from typing import TYPE_CHECKING
 
 from psycopg import errors
 
-from superdb.errors import SuperdbError
+from superdb.core.errors import SuperdbError
+from superdb.store import locks
 from superdb.store.database import Connection, Database, explained, scalar
+from superdb.store.locks import Lock
 
 if TYPE_CHECKING:
     import sqlalchemy
 
 # Named here so that opening a current database needn't import Alembic. Revisions sort as text.
-HEAD = "0001"
+HEAD = "0002"
 VERSION_TABLE = "superdb_version"
-_MIGRATION_LOCK = 0x5DB1
 
 
 def revision(connection: Connection) -> str | None:
@@ -39,10 +40,10 @@ def prepare(database: Database, create: bool) -> None:
             return
         if found is None and not create:
             raise SuperdbError("This database holds no collection. Run `superdb ingest FOLDER`.")
-        connection.execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
-        _require_pgvector(connection)
-        with ddl_transaction(database) as transaction:
-            migrate(transaction, HEAD)
+        with locks.holding(connection, Lock.MIGRATION):
+            _require_pgvector(connection)
+            with ddl_transaction(database) as transaction:
+                migrate(transaction, HEAD)
 
 
 def ddl_transaction(database: Database) -> "AbstractContextManager[sqlalchemy.Connection]":

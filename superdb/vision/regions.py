@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from superdb.limits import UNLABELLED
+from superdb.core.limits import UNLABELLED
 
 
 def is_scribbled(mask: np.ndarray) -> bool:

@@ -4,8 +4,9 @@ import numpy as np
 from scipy import ndimage
 from skimage.segmentation import felzenszwalb, slic
 
-from superdb.limits import UNLABELLED
+from superdb.core.limits import UNLABELLED
 from superdb.vision.regions import is_scribbled
+from superdb.vision.resizing import resize, shape_with_area
 
 
 def slico(image: np.ndarray, count: int) -> np.ndarray:
@@ -56,3 +57,9 @@ def majority_labels(segments: np.ndarray, mask: np.ndarray, least: float = 0.5) 
     if is_scribbled(mask):
         sizes = np.maximum(cover.sum(axis=1), 1)
     return np.where(cover.max(axis=1) >= least * sizes, classes[cover.argmax(axis=1)], UNLABELLED)
+
+
+def bounded_slico(image: np.ndarray, count: int) -> np.ndarray:
+    """SLICO over the image at no more than the area of 512 × 512."""
+    area = min(image.shape[0] * image.shape[1], 512 * 512)
+    return slico(resize(image, shape_with_area(image.shape, area)), count)

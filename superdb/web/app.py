@@ -12,7 +12,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from superdb.collection import Collection
-from superdb.errors import SuperdbError
+from superdb.core.errors import SuperdbError
 from superdb.web import catalogue, collection_routes, photo_routes
 from superdb.web.guard import Guard
 from superdb.web.workshop import Workshop

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from superdb.collection import Collection
-from superdb.errors import SuperdbError
+from superdb.core.errors import SuperdbError
 
 _BUILD_OF_METHOD = {
     "exemplar": "exemplars",

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 from fastapi.responses import Response
 
-from superdb.errors import SuperdbError
-from superdb.export.contact_sheet import region_picture
+from superdb.core.errors import SuperdbError
+from superdb.outputs.contact_sheet import region_picture
 from superdb.web import catalogue, responses
 from superdb.web.workshop import MAX_UPLOAD_BYTES, Name, Shared
 

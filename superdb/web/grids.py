@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from superdb.errors import SuperdbError
-from superdb.limits import UNLABELLED
+from superdb.core.errors import SuperdbError
+from superdb.core.limits import UNLABELLED
 
 GRID_SIDE = 1280
 UNTOUCHED = -1

@@ -6,9 +6,9 @@ import numpy as np
 from fastapi import APIRouter, Depends, Query
 from fastapi.responses import JSONResponse, Response
 
-from superdb.errors import SuperdbError
-from superdb.export import summary_document
-from superdb.limits import UNLABELLED
+from superdb.core.errors import SuperdbError
+from superdb.core.limits import UNLABELLED
+from superdb.outputs import summary_document
 from superdb.web import grids, responses
 from superdb.web.photos import Photo
 from superdb.web.workshop import Body, Name, Shared

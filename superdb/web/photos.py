@@ -9,9 +9,9 @@ import numpy as np
 from fastapi import HTTPException
 
 from superdb.collection import Collection
-from superdb.errors import SuperdbError
-from superdb.imagefiles import decode_image, open_image
-from superdb.limits import UNLABELLED
+from superdb.core.errors import SuperdbError
+from superdb.core.limits import UNLABELLED
+from superdb.formats.images.decoding import decode_image, open_image
 from superdb.web import catalogue, grids
 from superdb.web.cache import BoundedCache
 

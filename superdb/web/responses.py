@@ -7,8 +7,8 @@ from fastapi.responses import JSONResponse, Response
 from PIL import Image
 
 from superdb.collection import Collection
-from superdb.export import labelme_document, labels_png
-from superdb.export.encoding import encode_image
+from superdb.formats.images.encoding import encode_image
+from superdb.outputs import labelme_document, labels_png
 from superdb.web import grids
 
 LabelFormat = Literal["mask", "labelme"]

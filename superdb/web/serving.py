@@ -8,7 +8,7 @@ import socket
 import uvicorn
 
 from superdb.collection import Collection
-from superdb.errors import SuperdbError
+from superdb.core.errors import SuperdbError
 from superdb.web.app import create_app
 
 

@@ -21,7 +21,7 @@ if __name__ == "__main__":
     import torch
     from transformers import Dinov2Model
 
-    from superdb.methods.encoders import DEFAULT_ENCODER, PINNED
+    from superdb.encoders.weights import DEFAULT_ENCODER, PINNED
 
     model = Dinov2Model.from_pretrained(DEFAULT_ENCODER, revision=PINNED[DEFAULT_ENCODER].revision)
     pixels = (reference_image() / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]

@@ -10,11 +10,11 @@ from data.make_reference_tokens import COLUMNS, EVERY, ROWS, reference_image
 from safetensors.numpy import load_file
 
 from superdb import SuperdbError
-from superdb.methods import encoders
-from superdb.vision.encoder import Encoder
-from superdb.vision.encoder_graph import dinov2_graph
+from superdb.encoders import weights as encoder_weights
+from superdb.encoders.dinov2 import Encoder
+from superdb.encoders.dinov2_graph import dinov2_graph
 
-SMALL = encoders.PINNED[encoders.DEFAULT_ENCODER]
+SMALL = encoder_weights.PINNED[encoder_weights.DEFAULT_ENCODER]
 
 
 def likeness_to_reference(encoder):
@@ -24,29 +24,29 @@ def likeness_to_reference(encoder):
 
 
 def test_the_float_graph_gives_the_tokens_of_transformers(tmp_path):
-    folder = encoders.weights_folder(SMALL)
+    folder = encoder_weights.weights_folder(SMALL)
     config = json.loads((folder / "config.json").read_text())
     graph = tmp_path / "float.onnx"
     graph.write_bytes(dinov2_graph(load_file(folder / "model.safetensors"), config, quantise=False))
-    encoder = Encoder(graph, np.load(encoders.prepare(SMALL)[1]), 1)
+    encoder = Encoder(graph, np.load(encoder_weights.prepare(SMALL)[1]), 1)
     assert likeness_to_reference(encoder).min() > 0.9995
 
 
 def test_the_8_bit_graph_stays_close_to_them():
-    assert likeness_to_reference(encoders.load_encoder(SMALL, 1)).mean() > 0.99
+    assert likeness_to_reference(encoder_weights.load_encoder(SMALL, 1)).mean() > 0.99
 
 
 def test_the_runtime_keeps_no_telemetry(tmp_path):
     """Left to itself, it writes a device id and a queue of events into the user's cache."""
     code = "import sys, superdb.vision.encoder as encoder; encoder.Encoder(sys.argv[1], None, 1)"
-    graph = encoders.prepare(SMALL)[0]
+    graph = encoder_weights.prepare(SMALL)[0]
     bare = {"HOME": str(tmp_path), "PATH": os.environ["PATH"]}
     subprocess.run([sys.executable, "-c", code, graph], env=bare, check=True)
     assert not list(tmp_path.iterdir())
 
 
 def test_a_folder_with_the_same_weights_is_the_same_encoder():
-    make = encoders.identify(str(encoders.weights_folder(SMALL)))
+    make = encoder_weights.identify(str(encoder_weights.weights_folder(SMALL)))
     assert (make.sha256, make.width) == (SMALL.sha256, 384)
 
 
@@ -55,4 +55,4 @@ def test_other_weights_are_never_taken_for_the_builds_own(tmp_path, monkeypatch)
     (tmp_path / "model.safetensors").write_bytes(b"other")
     monkeypatch.setenv("SUPERDB_ENCODER_DIR", str(tmp_path))
     with pytest.raises(SuperdbError, match="not the weights of facebook/dinov2-small"):
-        encoders.weights_folder(SMALL)
+        encoder_weights.weights_folder(SMALL)

@@ -6,12 +6,13 @@ from bkgco import GCO
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
-from superdb.inference import likelihoods, random_fields, upsampling
-from superdb.inference.chi2_svm import chi2_distances, fit_svm, shares
-from superdb.inference.feature_weights import fit_feature_weights
-from superdb.inference.ridge import Ridge, kernel
-from superdb.inference.robust_pn import Cliques, PixelCrf, contrast_edges
-from superdb.inference.swap import alpha_beta_swap, swap_move
+from superdb.methods.exemplar import upsampling
+from superdb.methods.exemplar.ridge import Ridge, kernel
+from superdb.methods.hsn.chi2_svm import chi2_distances, fit_svm, shares
+from superdb.methods.hsn.robust_pn import Cliques, PixelCrf, contrast_edges
+from superdb.methods.superparsing import likelihoods, random_fields
+from superdb.methods.superparsing.feature_weights import fit_feature_weights
+from superdb.methods.superparsing.swap import alpha_beta_swap, swap_move
 from superdb.vision.runs import find_runs
 from superdb.vision.vectors import normalise
 

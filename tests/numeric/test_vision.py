@@ -4,10 +4,12 @@ from scenes import scene
 from scipy import ndimage
 
 from superdb import UNLABELLED
-from superdb.vision import descriptors, patches, superpixels, texture
-from superdb.vision.exemplars import cut_exemplars, query_centres
-from superdb.vision.features import FEATURE_SIZES, local_features
-from superdb.vision.quickshift import quickshift
+from superdb.encoders import patches
+from superdb.methods.exemplar.clustering import cut_exemplars, query_centres
+from superdb.methods.hsn.quickshift import quickshift
+from superdb.methods.superparsing import descriptors
+from superdb.methods.superparsing.features import FEATURE_SIZES, local_features
+from superdb.vision import superpixels, texture
 from superdb.vision.regions import touching
 from superdb.vision.vectors import normalise
 

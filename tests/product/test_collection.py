@@ -8,7 +8,7 @@ from PIL import Image
 from scenes import CLASSES, GRASS, ROAD, SKY, SUN, scene, write_pair, write_scenes
 
 from superdb import SuperdbError
-from superdb.export import OutputWriter
+from superdb.outputs import OutputWriter
 from superdb.store.models import Base
 
 FAST = {"builds": "exemplars"}

@@ -9,7 +9,8 @@ import pytest
 from scenes import scene
 
 import superdb
-from superdb.store import builds, superpixel_rows
+from superdb.store import builds
+from superdb.store.superparsing import superpixel_rows
 
 # Images with no mask or classes, and rows of a build whose parts are missing.
 HALVES = """

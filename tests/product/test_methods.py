@@ -4,7 +4,7 @@ from PIL import Image, ImageFilter
 from scenes import CLASSES, GRASS, ROAD, SKY, SUN, scene, write_pair
 
 from superdb import UNLABELLED, SuperdbError
-from superdb.explanations import Explanation, Region
+from superdb.workflows.explain import Explanation, Region
 
 METHODS = ["exemplar", "local", "mrf", "crf"]
 

@@ -8,10 +8,10 @@ from scenes import scene
 
 import superdb
 from superdb import SuperdbError
+from superdb.methods.superparsing.features import FEATURE_SIZES
 from superdb.store import schema
 from superdb.store.database import Database
 from superdb.store.models import Base
-from superdb.vision.features import FEATURE_SIZES
 
 ROOT = Path(__file__).parents[2]
 

@@ -4,11 +4,16 @@ import numpy as np
 import pytest
 from scenes import scene
 
-from superdb.methods import neighbourhoods, superparsing
+from superdb.core.raster import Raster
 from superdb.methods.base import Query
-from superdb.methods.superpixel_description import with_sketches
-from superdb.store import builds, exemplars, superpixel_search
+from superdb.methods.superparsing import neighbourhoods
+from superdb.methods.superparsing import steps as superparsing
+from superdb.methods.superparsing.description import with_sketches
+from superdb.methods.superparsing.settings import LocalSettings
+from superdb.store import builds
 from superdb.store.database import Database
+from superdb.store.exemplar import exemplars
+from superdb.store.superparsing import superpixel_search
 from superdb.vision.vectors import normalise
 
 
@@ -20,7 +25,9 @@ def database(stocked):
 @pytest.fixture(scope="module")
 def votes(database):
     with builds.reading(database, "slico100") as build:
-        return superparsing.gather(database, build, Query(scene(50)[0], threads=2), {})
+        return superparsing.gather(
+            database, build, Query(Raster(scene(50)[0]), threads=2), LocalSettings()
+        )
 
 
 def column(rows, name):
@@ -44,7 +51,9 @@ def test_radius_searches_are_exact_without_pruning(stocked, votes, monkeypatch):
     monkeypatch.setattr(
         neighbourhoods, "cells_to_search", lambda v, c, r: np.ones((len(v), len(c)))
     )
-    unpruned = superparsing.gather(votes.database, votes.build, Query(scene(50)[0]), {})
+    unpruned = superparsing.gather(
+        votes.database, votes.build, Query(Raster(scene(50)[0])), LocalSettings()
+    )
     exact = exact_votes(stocked, votes)
     assert np.abs(unpruned.votes - exact).sum() <= 1e-3 * exact.sum()  # rounding at the radius
 

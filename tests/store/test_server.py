@@ -10,8 +10,8 @@ import pytest
 
 import superdb
 from superdb import SuperdbError
-from superdb.store import privileges
 from superdb.store.database import Database
+from superdb.store.server import privileges
 
 
 def postmaster(folder):

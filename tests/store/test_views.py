@@ -7,7 +7,7 @@ import pytest
 from scenes import CLASSES, scene
 
 from superdb import UNLABELLED, SuperdbError
-from superdb.methods.superpixel_description import working_image
+from superdb.methods.superparsing.description import working_image
 from superdb.vision.regions import touching
 from superdb.vision.resizing import resize_labels
 from superdb.vision.superpixels import majority_labels, slico

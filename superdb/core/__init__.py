@@ -1,0 +1,1 @@
+"""The types, limits and errors that every other package shares."""

@@ -1,0 +1,81 @@
+"""Patch tokens from a frozen DINOv2, on ONNX Runtime."""
+
+import logging
+import sys
+from contextlib import redirect_stdout
+from functools import cache, lru_cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnxruntime
+from onnxruntime.datasets import get_example
+
+from superdb.encoders.patches import PATCH, tiles
+from superdb.vision.resizing import resize
+from superdb.vision.vectors import normalise
+
+log = logging.getLogger("superdb")
+
+_CONTEXT = 2  # patches that a tile sees beyond its edges
+_MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
+_SPREAD = np.array([0.229, 0.224, 0.225], np.float32) * 255
+GPU = "CUDAExecutionProvider"
+
+
+@cache
+def gpu_available() -> bool:
+    """The GPU package lists CUDA even with no device or no libraries, so a tiny model tries it."""
+    if GPU not in onnxruntime.get_available_providers():
+        return False
+    with redirect_stdout(sys.stderr):  # ONNX Runtime prints its complaints among our results
+        onnxruntime.preload_dlls()  # finds a CUDA that pip installed
+        trial = onnxruntime.InferenceSession(get_example("sigmoid.onnx"), providers=[GPU])
+    if not (works := GPU in trial.get_providers()):
+        log.warning("CUDA didn't start, so the encoder runs on the processor.")
+    return works
+
+
+class Encoder:
+    """Thread-safe. `positions` is the model's square grid of position embeddings, (g, g, d)."""
+
+    def __init__(self, graph: Path, positions: np.ndarray, threads: int) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        # Idle threads would otherwise spin on the cores that PostgreSQL needs next.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.enable_mem_pattern = False  # it keeps a plan, and its memory, for every shape
+        providers = [GPU] * gpu_available() + ["CPUExecutionProvider"]
+        self._session = onnxruntime.InferenceSession(graph, options, providers=providers)
+        self._grid = positions
+        self._positions = lru_cache(maxsize=16)(self._resized_positions)
+
+    def _resized_positions(self, rows: int, columns: int) -> np.ndarray:
+        # OpenCV's cubic kernel is PyTorch's, but it takes a limited number of channels.
+        parts = [
+            cv2.resize(part, (columns, rows), interpolation=cv2.INTER_CUBIC)
+            for part in np.split(self._grid, self._grid.shape[2] // 64, axis=2)
+        ]
+        return np.concatenate(parts, axis=2).reshape(1, rows * columns, -1)
+
+    def tokens(self, image: np.ndarray, rows: int, columns: int) -> np.ndarray:
+        """Unit-length tokens (rows, columns, d) of an (H, W, 3) uint8 image."""
+        pixels = resize(image, (rows * PATCH, columns * PATCH))
+        patches = pixels.reshape(rows, PATCH, columns, PATCH, 3).transpose(0, 2, 4, 1, 3)
+        tokens = np.empty((rows, columns, self._grid.shape[2]), np.float32)
+        for down, across in tiles(rows, columns):
+            top, left = max(down.start - _CONTEXT, 0), max(across.start - _CONTEXT, 0)
+            seen = self._encode(patches[top : down.stop + _CONTEXT, left : across.stop + _CONTEXT])
+            tokens[down, across] = seen[
+                down.start - top : down.stop - top, across.start - left : across.stop - left
+            ]
+        return tokens
+
+    def _encode(self, patches: np.ndarray) -> np.ndarray:
+        rows, columns = patches.shape[:2]
+        patches = patches.reshape(1, rows * columns, -1).astype(np.float32)
+        patches -= np.repeat(_MEAN, PATCH**2)
+        patches /= np.repeat(_SPREAD, PATCH**2)
+        inputs = {"patches": patches, "positions": self._positions(rows, columns)}
+        (tokens,) = self._session.run(None, inputs)
+        return normalise(tokens[0, 1:]).reshape(rows, columns, -1)

@@ -1,0 +1,11 @@
+"""Images as the bytes of a file."""
+
+import io
+
+from PIL import Image
+
+
+def encode_image(image: Image.Image, image_format: str, **options: int) -> bytes:
+    buffer = io.BytesIO()
+    image.save(buffer, image_format, **options)
+    return buffer.getvalue()

@@ -1,0 +1,63 @@
+"""PASCAL VOC, and the near copies that labelme and CVAT export."""
+
+from functools import partial
+from pathlib import Path
+
+from superdb.core.errors import SuperdbError
+from superdb.formats.classlists import ClassList, choose_class_list
+from superdb.formats.files import is_image, list_files, some_of
+from superdb.formats.masksets import Pair, dataset_of_pairs
+from superdb.formats.pairing import pair_up
+from superdb.formats.request import Found, Request
+from superdb.formats.sample import Dataset, SourceClass
+from superdb.formats.splits import SplitLists
+
+_NAMES = (
+    *("background", "aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat"),
+    *("chair", "cow", "diningtable", "dog", "horse", "motorbike", "person", "pottedplant"),
+    *("sheep", "sofa", "train", "tvmonitor"),
+)
+_VOC_CLASSES = ClassList(
+    "PASCAL VOC's classes",
+    {value: SourceClass(name) for value, name in enumerate(_NAMES)},
+)
+
+
+def find(request: Request, images: Path | None = None) -> list[Found]:
+    return [
+        Found(f"PASCAL VOC in {masks.parent}", partial(_read, request, masks, images))
+        for masks in request.folders_named("SegmentationClass")
+    ]
+
+
+def _read(request: Request, mask_folder: Path, image_folder: Path | None) -> Dataset:
+    root = mask_folder.parent
+    folder = {path.name.casefold(): path for path in root.iterdir()}
+    image_folder = image_folder or folder.get("jpegimages") or folder.get("images")
+    if not image_folder:
+        raise SuperdbError(
+            f"{root}: has masks but no folder JPEGImages. Name the images with --images DIR."
+        )
+    images = list(filter(is_image, list_files(image_folder)))
+    # Older versions of labelme keep arrays in SegmentationClass, and the pictures next door.
+    mask_folder = folder.get("segmentationclasspng", mask_folder)
+    masks = list(filter(is_image, request.below(mask_folder)))
+    place = {image: image.parent.relative_to(image_folder) for image in images}
+    place |= {mask: mask.parent.relative_to(mask_folder) for mask in masks}
+    pairing = pair_up(images, masks, place.get)
+
+    files = request.below(root)
+    lists = SplitLists(file for file in files if file.parent.name.casefold() == "segmentation")
+    pairs = [
+        Pair(
+            image, min(masks, key=lambda mask: mask.suffix.lower() != ".png"), lists.split_of(image)
+        )
+        for image, masks in pairing.masks_of.items()
+    ]
+    listed = choose_class_list(request.classes, (file for file in files if file.parent == root))
+    dataset = dataset_of_pairs("PASCAL VOC", pairs, listed or _VOC_CLASSES, request.ignore)
+    if not listed:
+        dataset.notes.append("The classes have VOC's names. For others, pass --classes FILE.")
+    if lists and (unlisted := [pair.image for pair in pairs if not pair.split]):
+        dataset.notes.append(f"In none of the split lists: {some_of(unlisted)}.")
+    return pairing.report_to(dataset)

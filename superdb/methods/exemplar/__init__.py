@@ -1,0 +1,1 @@
+"""The default method. Its SQL is in `store/exemplar`."""

@@ -1,0 +1,1 @@
+"""HSN, by Ibrahim and El-Saban. Its SQL is in `store/hsn`."""

@@ -1,0 +1,1 @@
+"""The methods of Pan's thesis. Their SQL is in `store/superparsing`."""

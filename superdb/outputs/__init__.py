@@ -1,0 +1,13 @@
+"""Results as files: label images, overlays, segments and pre-annotations."""
+
+from superdb.formats.labelme_export import labelme_document
+from superdb.outputs.result_files import labels_png, summary_document
+from superdb.outputs.writer import OutputWriter, Written
+
+__all__ = [
+    "OutputWriter",
+    "Written",
+    "labelme_document",
+    "labels_png",
+    "summary_document",
+]

@@ -1,0 +1,1 @@
+"""The default method's rows and searches."""

@@ -1,0 +1,1 @@
+"""HSN's rows and classifiers."""

@@ -1,0 +1,1 @@
+"""The rows and searches of the thesis's methods."""

@@ -1,0 +1,1 @@
+"""What each call of the public API does, with the methods and the store."""

@@ -1,0 +1,87 @@
+"""Chooses which unlabelled photos to label next."""
+
+import heapq
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from superdb.core.errors import SuperdbError
+from superdb.core.workers import Workers
+from superdb.formats.images.opening import open_raster
+from superdb.methods.exemplar.build import tokens_of
+from superdb.methods.exemplar.clustering import query_centres
+from superdb.store import builds
+from superdb.store.builds import Build
+from superdb.store.database import Database
+from superdb.store.exemplar import exemplars
+from superdb.store.exemplar.exemplars import StoredExemplars
+
+log = logging.getLogger("superdb")
+
+_PARTS = 24  # of each photo
+_MAX_TARGETS = 12_000  # parts whose coverage is tracked, so that cost is linear in the photos
+_REPEAT = 0.9  # mean likeness of a photo's parts to those of a photo already known or chosen
+
+
+@dataclass(frozen=True)
+class Suggestion:
+    path: Path
+    novelty: float  # mean cosine distance from its parts to their nearest stored exemplars
+
+
+def suggest(
+    database: Database, workers: Workers, files: Sequence[Path], count: int
+) -> list[Suggestion]:
+    with builds.reading(database, "exemplars") as build:
+        seen = workers.map(partial(_look_at, database, build), files, "looking")
+        usable = [(file, *each) for file, each in zip(files, seen) if each]
+    if not usable:
+        raise SuperdbError("None of those files is a readable image.")
+    paths, parts, known = zip(*usable)
+    chosen = choose(parts, known, count)
+    return [Suggestion(paths[index], float(1 - known[index].mean())) for index in chosen]
+
+
+def _look_at(database: Database, build: Build, file: Path) -> tuple[np.ndarray, np.ndarray] | None:
+    """A photo's parts, and each one's likeness to the nearest stored exemplar."""
+    try:
+        image = open_raster(file).rgb
+    except SuperdbError as error:
+        log.warning("Skipped: %s", error)
+        return None
+    tokens = tokens_of(image, build, threads=1)
+    parts = query_centres(tokens.reshape(-1, tokens.shape[2]), _PARTS)
+    rows = exemplars.nearest(database, build, parts, 10, ())
+    stored = StoredExemplars.from_rows(rows).embeddings.reshape(-1, parts.shape[1])
+    return parts, (parts @ stored.T).max(axis=1, initial=0)
+
+
+def choose(parts: Sequence[np.ndarray], known: Sequence[np.ndarray], count: int) -> list[int]:
+    """Greedy facility location: each pick is the photo that brings all photos' parts nearest.
+
+    It prefers what is unknown and common to a lone oddity, and a repeat of a pick gains nothing.
+    """
+    targets, covered = np.vstack(parts), np.concatenate(known)
+    sample = np.random.default_rng(0).permutation(len(targets))[:_MAX_TARGETS]
+    targets, covered = targets[sample], covered[sample]
+
+    def covered_with(index: int) -> np.ndarray:
+        return np.maximum(covered, (parts[index] @ targets.T).max(axis=0))
+
+    # A gain can only shrink, so one that still leads when measured again is the greatest.
+    queue = [(-np.inf, index) for index, each in enumerate(known) if each.mean() < _REPEAT]
+    chosen: list[int] = []
+    while queue and len(chosen) < count:
+        _, index = heapq.heappop(queue)
+        improved = covered_with(index)
+        gain = float((improved - covered).sum())
+        if queue and gain < -queue[0][0]:
+            heapq.heappush(queue, (-gain, index))
+        elif all((parts[index] @ parts[pick].T).max(axis=1).mean() < _REPEAT for pick in chosen):
+            chosen.append(index)
+            covered = improved
+    return chosen
