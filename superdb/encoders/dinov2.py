@@ -2,16 +2,17 @@
 
 import logging
 import sys
+from collections.abc import Mapping
 from contextlib import redirect_stdout
 from functools import cache, lru_cache
-from pathlib import Path
 
 import cv2
 import numpy as np
 import onnxruntime
 from onnxruntime.datasets import get_example
+from PIL import Image
 
-from superdb.encoders.patches import PATCH, tiles
+from superdb.encoders.patches import tiles
 from superdb.vision.resizing import resize
 from superdb.vision.vectors import normalise
 
@@ -36,32 +37,39 @@ def gpu_available() -> bool:
     return works
 
 
-class Encoder:
-    """Thread-safe. `positions` is the model's square grid of position embeddings, (g, g, d)."""
+class Dinov2:
+    """An `Encoder`, from the arrays of `dinov2_graph.converted`."""
 
-    def __init__(self, graph: Path, positions: np.ndarray, threads: int) -> None:
+    def __init__(self, arrays: Mapping[str, np.ndarray], threads: int) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         # Idle threads would otherwise spin on the cores that PostgreSQL needs next.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         options.enable_mem_pattern = False  # it keeps a plan, and its memory, for every shape
         providers = [GPU] * gpu_available() + ["CPUExecutionProvider"]
+        graph = arrays["graph"].tobytes()
         self._session = onnxruntime.InferenceSession(graph, options, providers=providers)
-        self._grid = positions
+        self.patch = int(arrays["patch"])
+        self._grid = arrays["positions"]  # (g, g, d)
+        self._antialias = bool(arrays["antialias"])
         self._positions = lru_cache(maxsize=16)(self._resized_positions)
 
     def _resized_positions(self, rows: int, columns: int) -> np.ndarray:
-        # OpenCV's cubic kernel is PyTorch's, but it takes a limited number of channels.
-        parts = [
-            cv2.resize(part, (columns, rows), interpolation=cv2.INTER_CUBIC)
-            for part in np.split(self._grid, self._grid.shape[2] // 64, axis=2)
-        ]
-        return np.concatenate(parts, axis=2).reshape(1, rows * columns, -1)
+        """PyTorch's cubic kernel is Pillow's with antialiasing, and OpenCV's without."""
+        size = columns, rows
+        if self._antialias:
+            planes = map(Image.fromarray, self._grid.transpose(2, 0, 1))
+            parts = [np.asarray(plane.resize(size, Image.Resampling.BICUBIC)) for plane in planes]
+        else:
+            planes_at_once = np.split(self._grid, self._grid.shape[2] // 64, axis=2)
+            parts = [
+                cv2.resize(each, size, interpolation=cv2.INTER_CUBIC) for each in planes_at_once
+            ]
+        return np.dstack(parts).reshape(1, rows * columns, -1)
 
     def tokens(self, image: np.ndarray, rows: int, columns: int) -> np.ndarray:
-        """Unit-length tokens (rows, columns, d) of an (H, W, 3) uint8 image."""
-        pixels = resize(image, (rows * PATCH, columns * PATCH))
-        patches = pixels.reshape(rows, PATCH, columns, PATCH, 3).transpose(0, 2, 4, 1, 3)
+        pixels = resize(image, (rows * self.patch, columns * self.patch))
+        patches = pixels.reshape(rows, self.patch, columns, self.patch, 3).transpose(0, 2, 4, 1, 3)
         tokens = np.empty((rows, columns, self._grid.shape[2]), np.float32)
         for down, across in tiles(rows, columns):
             top, left = max(down.start - _CONTEXT, 0), max(across.start - _CONTEXT, 0)
@@ -74,8 +82,8 @@ class Encoder:
     def _encode(self, patches: np.ndarray) -> np.ndarray:
         rows, columns = patches.shape[:2]
         patches = patches.reshape(1, rows * columns, -1).astype(np.float32)
-        patches -= np.repeat(_MEAN, PATCH**2)
-        patches /= np.repeat(_SPREAD, PATCH**2)
+        patches -= np.repeat(_MEAN, self.patch**2)
+        patches /= np.repeat(_SPREAD, self.patch**2)
         inputs = {"patches": patches, "positions": self._positions(rows, columns)}
         (tokens,) = self._session.run(None, inputs)
-        return normalise(tokens[0, 1:]).reshape(rows, columns, -1)
+        return normalise(tokens[0, -rows * columns :]).reshape(rows, columns, -1)

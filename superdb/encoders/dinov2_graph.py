@@ -64,8 +64,9 @@ class _Graph:
 def dinov2_graph(
     weights: Mapping[str, np.ndarray], config: Mapping[str, Any], quantise: bool = True
 ) -> bytes:
-    """The serialised model: `patches` (1, n, 3*14*14) and `positions` (1, n, d) to (1, 1+n, d).
+    """The serialised model: `patches` (1, n, 3*side*side) and `positions` (1, n, d) to (1, m, d).
 
+    The last n of those are the patches' tokens, after the class token and any registers.
     Position embeddings are an input because their size follows the image's shape.
     """
     graph = _Graph(weights, config["layer_norm_eps"], quantise)
@@ -74,7 +75,10 @@ def dinov2_graph(
     x = graph.add("MatMul", "patches", projection)
     x = graph.add("Add", x, weights["embeddings.patch_embeddings.projection.bias"])
     class_token = weights["embeddings.cls_token"] + weights["embeddings.position_embeddings"][:, :1]
-    x = graph.add("Concat", class_token, graph.add("Add", x, "positions"), axis=1)
+    leading = np.hstack(
+        [class_token, weights.get("embeddings.register_tokens", class_token[:, :0])]
+    )
+    x = graph.add("Concat", leading, graph.add("Add", x, "positions"), axis=1)
     for layer in range(config["num_hidden_layers"]):
         x = graph.block(x, f"encoder.layer.{layer}", config["num_attention_heads"])
     x = graph.norm(x, "layernorm")
@@ -91,3 +95,16 @@ def dinov2_graph(
         ir_version=8,
     )
     return model.SerializeToString()
+
+
+def converted(
+    weights: Mapping[str, np.ndarray], config: Mapping[str, Any], quantise: bool = True
+) -> dict[str, np.ndarray]:
+    """The arrays from which `Dinov2` is made."""
+    positions = weights["embeddings.position_embeddings"][0, 1:]
+    return {
+        "graph": np.frombuffer(dinov2_graph(weights, config, quantise), np.uint8),
+        "positions": positions.reshape(round(len(positions) ** 0.5), -1, config["hidden_size"]),
+        "patch": np.array(config["patch_size"]),
+        "antialias": np.array(config["model_type"] == "dinov2_with_registers"),
+    }

@@ -5,34 +5,26 @@ import json
 import logging
 import os
 import threading
-from dataclasses import dataclass
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 from filelock import FileLock
 
 from superdb.core.cache_folder import cache_folder
 from superdb.core.errors import SuperdbError
-from superdb.encoders.dinov2 import Encoder, gpu_available
+from superdb.encoders.dinov2 import Dinov2, gpu_available
+from superdb.encoders.protocol import Checkpoint, Encoder
 
 log = logging.getLogger("superdb")
 
 DEFAULT_ENCODER = "facebook/dinov2-small"
 FILES = ("config.json", "model.safetensors")
-_GRAPH_VERSION = 2
+_MODEL_TYPES = ("dinov2", "dinov2_with_registers")
+_GRAPH_VERSION = 3
 _loading = threading.Lock()
-
-
-@dataclass(frozen=True)
-class Checkpoint:
-    """What a build records of its encoder. The digest alone decides whether two are the same."""
-
-    source: str  # a name on the model hub, or a folder
-    revision: str | None
-    sha256: str
-    width: int
-
 
 PINNED = {
     checkpoint.source: checkpoint
@@ -49,6 +41,12 @@ PINNED = {
             "d73036b56966966d07975d696bde331762f37297e2f095de8cea0040c3aa0841",
             768,
         ),
+        Checkpoint(
+            "facebook/dinov2-with-registers-small",
+            "0d9846e56b43a21fa46d7f3f5070f0506a5795a9",
+            "78e7f952c5af83cf6da38f08ff52b062bbe00c1adf39c4c7e0361969f27abae7",
+            384,
+        ),
     )
 }
 
@@ -60,11 +58,14 @@ def identify(source: str) -> Checkpoint:
     folder = Path(source).resolve()
     if not all((folder / name).is_file() for name in FILES):
         raise SuperdbError(
-            f"{source}: not an encoder. Name {' or '.join(PINNED)}, "
+            f"{source}: not an encoder. Name {', '.join(PINNED)}, "
             f"or a folder that holds a DINOv2 model's {' and '.join(FILES)}."
         )
-    config = json.loads((folder / FILES[0]).read_bytes())
-    if config.get("model_type") != "dinov2" or config.get("use_swiglu_ffn"):
+    try:
+        config = json.loads((folder / FILES[0]).read_bytes())
+    except ValueError as error:
+        raise SuperdbError(f"{folder / FILES[0]}: damaged ({error}). Get it again.") from error
+    if config.get("model_type") not in _MODEL_TYPES or config.get("use_swiglu_ffn"):
         raise SuperdbError(f"{source}: only DINOv2 small, base and large work as encoders.")
     with (folder / FILES[1]).open("rb") as weights:
         digest = hashlib.file_digest(weights, "sha256").hexdigest()
@@ -73,60 +74,65 @@ def identify(source: str) -> Checkpoint:
 
 def weights_folder(checkpoint: Checkpoint) -> Path:
     """A folder with the checkpoint's weights, downloaded unless the user names one."""
-    folder = os.environ.get("SUPERDB_ENCODER_DIR") or (
-        checkpoint.source if checkpoint.revision is None else _download(checkpoint)
-    )
-    if identify(str(Path(folder).resolve())).sha256 != checkpoint.sha256:
+    if named := os.environ.get("SUPERDB_ENCODER_DIR"):
+        return _verified(Path(named), checkpoint)
+    if checkpoint.revision is None:
+        return _verified(Path(checkpoint.source), checkpoint)
+    from superdb.encoders.download import download
+
+    folder = download(checkpoint, FILES)
+    with suppress(SuperdbError):
+        return _verified(folder, checkpoint)
+    log.warning("The encoder's files in %s are damaged.", folder)
+    return _verified(download(checkpoint, FILES, again=True), checkpoint)
+
+
+def _verified(folder: Path, checkpoint: Checkpoint) -> Path:
+    if identify(str(folder.resolve())).sha256 != checkpoint.sha256:
         raise SuperdbError(
             f"{folder}: these are not the weights of {checkpoint.source}, which this "
             "collection uses. Set SUPERDB_ENCODER_DIR to a folder with those, or change encoders "
             "with `superdb build exemplars --encoder FOLDER`."
         )
-    return Path(folder)
+    return folder
 
 
-def _download(checkpoint: Checkpoint) -> Path:
-    from huggingface_hub import hf_hub_download
-
-    log.info("Fetching the encoder %s (once).", checkpoint.source)
-    try:
-        paths = [  # the model is public, and an expired token would be refused
-            hf_hub_download(checkpoint.source, name, revision=checkpoint.revision, token=False)
-            for name in FILES
-        ]
-    except Exception as error:  # the hub's client raises its own, its transport's and the OS's
-        raise SuperdbError(
-            f"Can't download the encoder ({type(error).__name__}). Connect to the network, or "
-            f"get {' and '.join(FILES)} from "
-            f"https://huggingface.co/{checkpoint.source}/tree/{checkpoint.revision} "
-            "and set SUPERDB_ENCODER_DIR to their folder. The thesis's method needs no encoder: "
-            "ingest with `--build slico100` and parse with `--method crf`."
-        ) from error
-    return Path(paths[0]).parent
-
-
-def prepare(checkpoint: Checkpoint) -> tuple[Path, Path]:
-    """The cached graph and position embeddings, made if they are missing."""
+def prepare(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
+    """The encoder's arrays, from the cache. They are made again if missing or damaged."""
     quantise = not gpu_available()  # the 8-bit operator runs on processors only
     name = f"dinov2-{checkpoint.sha256[:16]}-{'int8' if quantise else 'float'}-{_GRAPH_VERSION}"
-    graph, positions, lock = (cache_folder() / f"{name}.{end}" for end in ("onnx", "npy", "lock"))
-    if graph.exists() and positions.exists():
-        return graph, positions
-    with FileLock(lock):
-        if not (graph.exists() and positions.exists()):
-            from safetensors.numpy import load_file
+    cached = cache_folder() / f"{name}.npz"
+    if arrays := _read(cached):
+        return arrays
+    with FileLock(cached.with_suffix(".lock")):
+        if not (arrays := _read(cached)):
+            arrays = _convert(weights_folder(checkpoint), quantise)
+            partial = cached.with_suffix(".partial.npz")
+            np.savez(partial, **arrays)  # type: ignore[arg-type]
+            partial.replace(cached)
+    return arrays
 
-            from superdb.encoders.dinov2_graph import dinov2_graph
 
-            folder = weights_folder(checkpoint)
-            weights = {k: v.astype(np.float32) for k, v in load_file(folder / FILES[1]).items()}
-            grid = weights["embeddings.position_embeddings"][0, 1:]
-            np.save(positions, grid.reshape(round(len(grid) ** 0.5), -1, checkpoint.width))
-            partial = graph.with_suffix(".partial")
-            config = json.loads((folder / FILES[0]).read_bytes())
-            partial.write_bytes(dinov2_graph(weights, config, quantise))
-            partial.replace(graph)
-    return graph, positions
+def _read(cached: Path) -> dict[str, np.ndarray] | None:
+    """A zip file has checksums, so damage is seen that would otherwise give wrong tokens."""
+    try:
+        with np.load(cached) as arrays:
+            return dict(arrays)
+    except (OSError, ValueError, EOFError, BadZipFile):
+        return None
+
+
+def _convert(folder: Path, quantise: bool) -> dict[str, np.ndarray]:
+    from safetensors import SafetensorError
+    from safetensors.numpy import load_file
+
+    from superdb.encoders.dinov2_graph import converted
+
+    try:
+        weights = {k: v.astype(np.float32) for k, v in load_file(folder / FILES[1]).items()}
+    except SafetensorError as error:
+        raise SuperdbError(f"{folder / FILES[1]}: damaged ({error}). Get it again.") from error
+    return converted(weights, json.loads((folder / FILES[0]).read_bytes()), quantise)
 
 
 def load_encoder(checkpoint: Checkpoint, threads: int) -> Encoder:
@@ -136,5 +142,4 @@ def load_encoder(checkpoint: Checkpoint, threads: int) -> Encoder:
 
 @cache
 def _load(checkpoint: Checkpoint, threads: int) -> Encoder:
-    graph, positions = prepare(checkpoint)
-    return Encoder(graph, np.load(positions), threads)
+    return Dinov2(prepare(checkpoint), threads)

@@ -10,9 +10,10 @@ from data.make_reference_tokens import COLUMNS, EVERY, ROWS, reference_image
 from safetensors.numpy import load_file
 
 from superdb import SuperdbError
+from superdb.core.cache_folder import cache_folder
 from superdb.encoders import weights as encoder_weights
-from superdb.encoders.dinov2 import Encoder
-from superdb.encoders.dinov2_graph import dinov2_graph
+from superdb.encoders.dinov2 import Dinov2
+from superdb.encoders.dinov2_graph import converted
 
 SMALL = encoder_weights.PINNED[encoder_weights.DEFAULT_ENCODER]
 
@@ -23,12 +24,10 @@ def likeness_to_reference(encoder):
     return (tokens[::EVERY] * reference).sum(axis=1)
 
 
-def test_the_float_graph_gives_the_tokens_of_transformers(tmp_path):
+def test_the_float_graph_gives_the_tokens_of_transformers():
     folder = encoder_weights.weights_folder(SMALL)
     config = json.loads((folder / "config.json").read_text())
-    graph = tmp_path / "float.onnx"
-    graph.write_bytes(dinov2_graph(load_file(folder / "model.safetensors"), config, quantise=False))
-    encoder = Encoder(graph, np.load(encoder_weights.prepare(SMALL)[1]), 1)
+    encoder = Dinov2(converted(load_file(folder / "model.safetensors"), config, quantise=False), 1)
     assert likeness_to_reference(encoder).min() > 0.9995
 
 
@@ -38,16 +37,16 @@ def test_the_8_bit_graph_stays_close_to_them():
 
 def test_the_runtime_keeps_no_telemetry(tmp_path):
     """Left to itself, it writes a device id and a queue of events into the user's cache."""
-    code = "import sys, superdb.vision.encoder as encoder; encoder.Encoder(sys.argv[1], None, 1)"
-    graph = encoder_weights.prepare(SMALL)[0]
-    bare = {"HOME": str(tmp_path), "PATH": os.environ["PATH"]}
-    subprocess.run([sys.executable, "-c", code, graph], env=bare, check=True)
+    code = "from superdb.encoders.weights import *; load_encoder(PINNED[DEFAULT_ENCODER], 1)"
+    encoder_weights.prepare(SMALL)
+    bare = {"HOME": str(tmp_path), "PATH": os.environ["PATH"], "SUPERDB_CACHE": str(cache_folder())}
+    subprocess.run([sys.executable, "-c", code], env=bare, check=True)
     assert not list(tmp_path.iterdir())
 
 
 def test_a_folder_with_the_same_weights_is_the_same_encoder():
-    make = encoder_weights.identify(str(encoder_weights.weights_folder(SMALL)))
-    assert (make.sha256, make.width) == (SMALL.sha256, 384)
+    checkpoint = encoder_weights.identify(str(encoder_weights.weights_folder(SMALL)))
+    assert (checkpoint.sha256, checkpoint.width) == (SMALL.sha256, 384)
 
 
 def test_other_weights_are_never_taken_for_the_builds_own(tmp_path, monkeypatch):
