@@ -103,6 +103,8 @@ def test_the_energy_never_rises(seed):
     crf = pixel_crf(seed)
     labels = crf.unary.argmin(axis=1)
     assert crf.energy(crf.solve()) <= crf.energy(labels) + 1e-9
+    first = crf.unary.sum(axis=0).argmin()
+    assert crf.energy(crf.solve()) <= crf.energy(crf.expand(labels, first)) + 1e-9
     for alpha in (0, 1, 2, 1, 0):
         before, labels = crf.energy(labels), crf.expand(labels, alpha)
         assert crf.energy(labels) <= before + 1e-9

@@ -13,8 +13,9 @@ from pycocotools.coco import COCO
 from skimage import measure
 
 from superdb.core.errors import SuperdbError
-from superdb.core.raster import Raster, Segment
+from superdb.core.raster import Raster
 from superdb.formats import find_images, read_dataset
+from superdb.objects.segments import Segment
 from superdb.outputs import OutputWriter, labelme_document, labels_png
 from superdb.outputs.colours import default_colour
 from superdb.outputs.result import ParseResult
@@ -225,6 +226,6 @@ def test_a_file_in_the_folders_place_is_named(tmp_path):
 
 
 def test_imports_are_light():
-    code = "import sys, superdb.results, superdb.datasets; print(*sys.modules)"
+    code = "import sys, superdb.outputs.result, superdb.formats; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"scipy", "skimage", "matplotlib", "pycocotools"} & set(modules)

@@ -34,6 +34,7 @@ def test_a_cluster_gives_the_local_results_even_when_a_worker_dies(
         remote.ingest(scenes / "train")
         remote.ingest(scenes / "test", split="test")
         assert killed
+        assert cluster.scheduler.n_tasks >= 2 * 15  # each image, for each build
         for table in ("exemplars", "superpixel_features"):
             digest = f"SELECT count(*), sum(hashtext(t::text)) FROM {table} t"
             assert remote.sql(digest) == stocked.sql(digest)

@@ -129,7 +129,10 @@ def test_pre_annotations_come_back_as_they_went_out(empty, folder, tmp_path, for
 
 def test_with_no_test_split_it_cross_validates_and_says_so(empty, folder, tmp_path):
     empty.rename_class("sun", "<b>$x^$")
+    mask = scene(0)[1]
+    empty.relabel("scene0", np.where(mask == 0, empty.add_class("only here"), mask))
     result = empty.evaluate(report=tmp_path / "report")
+    assert result.as_dict()["per_class"]["only here"]["accuracy"] == 0
     assert "cross-validated" in result.protocol and "no test split" in result.protocol
     page = (tmp_path / "report" / "report.html").read_text()
     assert "&lt;b&gt;$x^$" in page and "<b>" not in page

@@ -9,7 +9,7 @@ import numpy as np
 import psycopg
 import pytest
 from PIL import Image
-from scenes import CLASSES, scene, write_scenes
+from scenes import CLASSES, ROAD, SUN, scene, write_scenes
 
 
 @pytest.fixture
@@ -57,9 +57,9 @@ def test_parse_writes_the_three_outputs_and_goes_on_past_a_bad_file(run, stocked
     assert {segment["class"] for segment in segments} == set(CLASSES)
 
 
-def test_json_outputs_keep_the_contract(run, stocked, scenes, tmp_path):
+def test_json_outputs_keep_the_contract(run, copy, scenes, tmp_path):
     def output(*arguments):
-        return json.loads(run(*arguments, "--json", SUPERDB_DB=stocked.url).stdout)
+        return json.loads(run(*arguments, "--json", SUPERDB_DB=copy.url).stdout)
 
     info = output("info")
     assert (info["images"], info["classes"]) == ({"train": 12, "test": 3}, CLASSES)
@@ -71,7 +71,11 @@ def test_json_outputs_keep_the_contract(run, stocked, scenes, tmp_path):
     assert (
         output("explain", scenes / "test/images/scene100.png", "--at", "3,110")["label"] == "grass"
     )
-    assert isinstance(output("audit"), list)
+    mask = scene(3)[1]
+    copy.relabel("scene3", np.where(mask == ROAD, SUN, mask))
+    first = output("audit")[0]
+    assert (first["image"], first["label"], first["suggested"]) == ("scene3", "sun", "road")
+    assert {"score", "area", "box"} <= first.keys()
 
 
 def test_users_text_stays_text_in_spreadsheets_and_terminals(run, empty):

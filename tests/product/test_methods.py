@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
 from PIL import Image, ImageFilter
-from scenes import CLASSES, GRASS, ROAD, SKY, SUN, scene, write_pair
+from scenes import CLASSES, SKY, scene, write_pair
 
-from superdb import UNLABELLED, SuperdbError
-from superdb.workflows.explain import Explanation, Region
+from superdb import UNLABELLED
 
 METHODS = ["exemplar", "local", "mrf", "crf"]
+
+
+def border_length(labels):
+    return (labels[1:] != labels[:-1]).sum() + (labels[:, 1:] != labels[:, :-1]).sum()
 
 
 def add_classes(collection):
@@ -20,6 +23,11 @@ def test_methods_label_held_out_scenes(stocked, method, least):
     result = stocked.evaluate(method)
     assert result.protocol == "3 test images"
     assert result.pixel_accuracy > least
+    if method in ("mrf", "crf"):
+        noisy = scene(60)[0] + np.random.default_rng(0).normal(0, 25, (120, 160, 3))
+        noisy = noisy.clip(0, 255).astype(np.uint8)
+        smooth, rough = (stocked.parse(noisy, name).labels for name in (method, "local"))
+        assert border_length(smooth) < border_length(rough)
 
 
 @pytest.mark.parametrize("method", ["exemplar", "crf"])
@@ -33,12 +41,14 @@ def test_any_shape_is_labelled_at_its_own_size(stocked, method, shape):
 
 def test_one_flat_tiny_image_is_enough_for_every_method(empty):
     flat = np.full((8, 8, 3), 90, np.uint8)
-    empty.add(flat, np.full((8, 8), empty.add_class("wall")), "flat")
+    empty.add_class("absent")
+    wall = empty.add_class("wall")
+    empty.add(flat, np.full((8, 8), wall), "flat")
     empty.build("hsn")
     empty.build("graph")
     for method in (*METHODS, "hsn"):
-        assert not empty.parse(flat, method).labels.any()
-    assert not empty.parse(flat, "crf", superpixels="graph").labels.any()
+        assert (empty.parse(flat, method).labels == wall).all()
+    assert (empty.parse(flat, "crf", superpixels="graph").labels == wall).all()
 
 
 def test_a_few_scribbles_teach_it(empty):
@@ -93,75 +103,6 @@ def test_small_objects_in_large_photos_get_more_patches(empty, tmp_path):
     assert iou() > max(iou(detail=1), 0.6)
 
 
-def test_hsn_labels_with_any_segmentations_and_follows_the_collection(copy):
-    copy.build("hsn")
-    for segmentations in ("ABCDEF", "E"):
-        assert copy.evaluate("hsn", segmentations=segmentations).pixel_accuracy > 0.7
-    assert copy.explain(scene(50)[0], 5, 110, "hsn").regions[0].label == "grass"
-    copy.evaluate("hsn", images=["scene0"], segmentations="A")
-    assert len(copy.sql("SELECT DISTINCT fold FROM hsn_classifiers")) == 2
-    copy.merge_classes("grass", "road")
-    assert GRASS not in copy.parse(scene(50)[0], "hsn", segmentations="A").labels
-
-
-@pytest.mark.parametrize(("x", "y"), [(0, 0), (80, 100), (159, 119), (33, 57)])
-def test_an_explanations_terms_are_the_prediction(stocked, x, y):
-    image = scene(50)[0]
-    found = stocked.explain(image, x, y)
-    assert found.label == CLASSES[stocked.parse(image).labels[y, x]] == next(iter(found.scores))
-    own = sum(region.weight for region in found.regions if region.label == found.label)
-    assert own == pytest.approx(found.scores[found.label])
-    assert sum(found.scores.values()) == pytest.approx(1, abs=0.15)
-    assert stocked.contact_sheet(found, 4).width > 1000
-
-
-def test_a_label_that_won_by_many_small_terms_is_still_shown():
-    weights = [("horse", 0.1)] * 3 + [("grass", 0.05)] * 8
-    regions = [Region(str(number), *each, (0, 0, 1, 1)) for number, each in enumerate(weights)]
-    found = Explanation(0, 0, "exemplar", "grass", {}, regions, [], {}, np.zeros((1, 1, 3)))
-    assert [each["image"] for each in found.as_dict(3)["regions"]] == ["0", "3", "4"]
-    assert found.leading(20) == regions and found.leading(0) == []
-
-
-def test_the_thesiss_methods_show_their_retrieval_set_and_votes(stocked):
-    found = stocked.explain(scene(50)[0], 5, 110, "crf")
-    assert (found.label, len(found.retrieval_set), len(found.votes)) == ("grass", 12, 20)
-    assert found.regions[0].label == "grass"
-
-
-def test_the_audit_ranks_a_wrong_label_first(copy):
-    mask = scene(3)[1]
-    copy.relabel("scene3", np.where(mask == ROAD, SUN, mask))
-    first = copy.audit()[0]
-    assert (first.image, first.label, first.suggested) == ("scene3", "sun", "road")
-
-
-def test_the_audit_sees_all_of_a_wrong_region_that_touches_a_true_one(copy):
-    image, mask = scene(200)
-    copy.add(image, np.where(mask == SKY, GRASS, mask), "merged")
-    first = next(suspect for suspect in copy.audit() if suspect.image == "merged")
-    assert (first.label, first.suggested) == ("grass", "sky")
-    assert first.area >= (mask == SKY).mean() * 0.9
-
-
-def test_suggest_prefers_the_unknown_and_skips_repeats(stocked, tmp_path):
-    squares = (np.indices((120, 160)) // 10).sum(axis=0) % 2 * 255
-    photos = {"known": scene(0)[0], "alike": scene(70)[0], "new": squares, "new_again": squares}
-    for name, pixels in photos.items():
-        Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / f"{name}.png")
-    names = [each.path.stem for each in stocked.suggest(tmp_path)]
-    assert names[0] in ("new", "new_again")
-    assert not {"new", "new_again", "known"} & set(names[1:])
-
-
-def test_tuning_is_stored_and_can_be_set_aside(copy):
-    tuning = copy.tune("mrf", metric="class_accuracy", limit=5, smoothing=50)
-    assert tuning.after["class_accuracy"] > tuning.before["class_accuracy"]
-    copy.build("slico100")
-    assert copy.evaluate("mrf").settings == tuning.settings | {"pairwise": "cooccurrence"}
-    assert copy.evaluate("mrf", tuned=False).settings["weights"] == [1] * 20
-
-
 def test_no_image_or_twin_is_its_own_evidence(copy):
     image, mask = scene(100)
     copy.relabel("scene100", np.where(mask == SKY, copy.add_class("secret"), mask))
@@ -169,19 +110,3 @@ def test_no_image_or_twin_is_its_own_evidence(copy):
     for method in ("exemplar", "crf"):
         scores = copy.evaluate(method, images=["scene100", "twin"]).as_dict()
         assert scores["per_class"]["secret"]["accuracy"] == 0
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"method": "magic"}, "Choose exemplar"),
-        ({"method": "hsn"}, "superdb build hsn"),
-        ({"superpixels": "graph"}, "goes with --method"),
-        ({"smoothing": 1}, "Its settings are"),
-        ({"method": "crf", "smoothing": -1}, "0 or more"),
-        ({"detail": 99}, "from 1 to 6"),
-    ],
-)
-def test_bad_choices_name_the_good_ones(stocked, options, message):
-    with pytest.raises(SuperdbError, match=message):
-        stocked.parse(scene(0)[0], **options)

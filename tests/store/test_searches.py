@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from pgvector import HalfVector
 from scenes import scene
 
 from superdb.core.raster import Raster
@@ -81,6 +82,15 @@ def test_the_retrieval_set_is_algorithm_1(stocked, database, votes):
             connection, votes.build, descriptors, expected[:1], 6
         )
     assert len(fewer) == 6 and expected[0] not in fewer
+    # Only large collections are shortlisted, so the sketches must be seen to keep distances.
+    for name in ("gist", "pyramid"):
+        stored = stocked.sql(
+            f"""SELECT {name}::real[] AS whole, {name}_sketch::real[] AS sketch
+                FROM global_descriptors WHERE is_evidence"""
+        )
+        sketched = np.linalg.norm(column(stored, "sketch") - descriptors[f"{name}_sketch"], axis=1)
+        exact = np.linalg.norm(column(stored, "whole") - whole[name], axis=1)
+        assert np.ptp(sketched) > 0 and np.corrcoef(sketched, exact)[0, 1] > 0.9
 
 
 def test_pair_searches_count_the_stored_pairs(stocked, database, votes):
@@ -119,5 +129,10 @@ def test_the_exemplar_index_finds_what_exact_search_does(stocked, database):
     exact = {(rows[index]["image_id"], rows[index]["exemplar"]) for index in best}
     with builds.reading(database, "exemplars") as build:
         found = {row[:2] for row in exemplars.nearest(database, build, queries, 30, [excluded])}
+        with database.transaction() as connection:
+            connection.execute("SET LOCAL enable_sort = off")
+            values = {"queries": list(map(HalfVector, queries)), "excluded": "{}"}
+            plan = connection.execute("EXPLAIN " + exemplars.nearest_statement(build, 30), values)
+            assert f"Index Scan using exemplars_{build.id}_embedding" in str(plan.fetchall())
     assert len(exact & found) > 0.9 * len(exact)
     assert excluded not in {image_id for image_id, _ in found}

@@ -23,14 +23,25 @@ def test_removed_images_give_their_space_back(tmp_path, stocked_backup):
         assert (collection.parse(photo).labels == mask).mean() > 0.9
 
 
-def test_cleaning_never_waits_for_a_transaction_elsewhere(copy):
+def test_cleaning_never_waits_for_a_transaction_elsewhere(copy, monkeypatch):
+    waits, drop = [], loading._drop_vector_indexes
+
+    def drop_and_note_the_wait(connection, build, wait):
+        with connection.transaction():
+            connection.execute(wait)
+            query = "SELECT setting::int FROM pg_settings WHERE name = 'lock_timeout'"
+            waits.append(connection.execute(query).fetchone()[0])
+        assert 0 < waits[-1] <= 1000  # milliseconds; 0 is for ever
+        drop(connection, build, wait)
+
+    monkeypatch.setattr(loading, "_drop_vector_indexes", drop_and_note_the_wait)
     with psycopg.connect(copy.url, autocommit=True) as other:
         other.execute("DELETE FROM images WHERE id > 3")
         other.execute("SELECT pg_stat_force_next_flush()")
         with other.transaction():
             other.execute("SELECT FROM exemplars, global_descriptors LIMIT 1")
             copy.add(*scene(50), name="new")
-    assert copy.info()["builds"]["exemplars"]["images"] == 4
+    assert waits and copy.info()["builds"]["exemplars"]["images"] == 4
 
 
 def test_an_open_transaction_elsewhere_is_named_and_not_waited_for(

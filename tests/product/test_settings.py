@@ -1,0 +1,31 @@
+import pytest
+from scenes import scene
+
+from superdb import SuperdbError
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"method": "magic"}, "Choose exemplar"),
+        ({"method": "hsn"}, "superdb build hsn"),
+        ({"superpixels": "graph"}, "goes with --method"),
+        ({"smoothing": 1}, "Its settings are"),
+        ({"method": "crf", "smoothing": -1}, "0 or more"),
+        ({"detail": 99}, "from 1 to 6"),
+    ],
+)
+def test_bad_choices_name_the_good_ones(stocked, options, message):
+    with pytest.raises(SuperdbError, match=message):
+        stocked.parse(scene(0)[0], **options)
+
+
+def test_a_sweep_refuses_a_misspelt_setting(stocked):
+    with pytest.raises(SuperdbError, match="no setting aplha"):
+        stocked.sweep([{"aplha": 0.1}])
+
+
+def test_a_sweep_searches_again_for_a_setting_that_steers_the_search(stocked):
+    coarse, fine = stocked.sweep([{"detail": 1}, {"detail": 2}], images=["scene100"])
+    assert fine.confusion != coarse.confusion
+    assert fine.confusion == stocked.evaluate(images=["scene100"], detail=2).confusion
