@@ -23,9 +23,31 @@ def open(
     progress: bool = False,
     port: int | None = None,
 ) -> "Collection":
-    """Opens a collection: a folder, a postgresql:// URL, `SUPERDB_DB` or the nearest `.superdb`.
+    """Opens a collection, starting its embedded server if it has one.
 
-    `scheduler` is a Dask cluster's address, and `port` opens the embedded server to loopback TCP.
+    Parameters
+    ----------
+    db : path or str, optional
+        A folder or a postgresql:// URL. Default: `SUPERDB_DB`, else the nearest `.superdb`.
+    create : bool
+        Whether to make an empty collection where there is none.
+    scheduler : str, optional
+        The address of a Dask cluster to work on.
+    progress : bool
+        Whether long work shows a bar on standard error.
+    port : int, optional
+        Also opens the embedded server to loopback TCP, with a password.
+
+    Raises
+    ------
+    SuperdbError
+        If the database can't be reached, or a later release wrote it.
+
+    Examples
+    --------
+    >>> with superdb.open("my-collection") as db:
+    ...     report = db.ingest("labelled")
+    ...     labels = db.parse("photos/first.jpg").labels
     """
     from superdb.collection import Collection  # here, so that `superdb --help` needn't load it
 

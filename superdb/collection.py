@@ -31,8 +31,21 @@ from superdb.workflows.tune import Tuning
 class Collection:
     """Labelled images and their builds. It is thread-safe; open one with `superdb.open`.
 
-    Wherever a call takes `method`, it also takes `superpixels` (a build such as "graph"),
-    `tuned=False` to ignore what `tune` chose, and any of the method's settings by name.
+    Notes
+    -----
+    An *image* argument is a path, a file's bytes, a PIL image, or an array of shape (H, W) or
+    (H, W, bands). Shapes and points are in pixels of the upright image, from its top left.
+
+    A *mask* is an (H, W) integer array of class ids. Pixels of `superdb.UNLABELLED`, or below 0,
+    are unlabelled.
+
+    A stored image's *name* is its file's stem, or `stem#id` where several share one.
+
+    Wherever a call takes `method` ("exemplar", "local", "mrf", "crf" or "hsn"), it also takes
+    `superpixels` (a build such as "graph"), `tuned=False` to ignore what `tune` chose, and any of
+    the method's settings by name.
+
+    A mistake that the caller can mend raises `SuperdbError`, which names the cause and the remedy.
     """
 
     def __init__(
@@ -48,6 +61,7 @@ class Collection:
         self._workers = Workers(scheduler, progress)
 
     def close(self) -> None:
+        """Ends the connections, and stops the embedded server if no one else uses it."""
         self._session.close()
 
     def __enter__(self) -> Self:
@@ -126,7 +140,22 @@ class Collection:
         image_changes.remove(self._database, names)
 
     def build(self, name: str, *, encoder: str | None = None, detail: int | None = None) -> None:
-        """Makes a build, or makes it again. The old one answers until the new one is complete."""
+        """Makes a build, or makes it again. The old one answers until the new one is complete.
+
+        Parameters
+        ----------
+        name : str
+            "exemplars", "hsn", "graph", or "slicoN" such as "slico100".
+        encoder : str, optional
+            For "exemplars": a model's name, or a folder with its weights.
+        detail : int, optional
+            For "exemplars": 1 to 6 times the usual patches along each side; 0 is automatic.
+
+        Raises
+        ------
+        SuperdbError
+            If there is no such build, or no training image.
+        """
         build.rebuild(self._database, self._workers, name, encoder, detail)
 
     def drop_build(self, name: str) -> None:
@@ -138,6 +167,7 @@ class Collection:
         return class_changes.add(self._database, name)
 
     def rename_class(self, old: str, new: str) -> None:
+        """Renames a class. Files that use the old name still find it."""
         class_changes.rename(self._database, old, new)
 
     def merge_classes(self, source: str, target: str) -> None:
@@ -149,7 +179,30 @@ class Collection:
     def parse(
         self, image: ImageLike, method: str = "exemplar", *, save: bool = False, **options: Any
     ) -> ParseResult:
-        """Labels every pixel of a file, its bytes, an RGB array or a PIL image."""
+        """Labels every pixel of an image.
+
+        Parameters
+        ----------
+        image : image
+        method : str
+        save : bool
+            Also keeps the result as rows, for SQL. It is never evidence.
+
+        Returns
+        -------
+        ParseResult
+            `labels` is (H, W) uint16 class ids, and `confidence` is (H, W) float32 from 0 to 1.
+
+        Raises
+        ------
+        SuperdbError
+            If the image can't be read, the method's build is missing, or a setting is unknown.
+
+        Examples
+        --------
+        >>> result = db.parse("photos/first.jpg")
+        >>> top_left = result.classes[result.labels[0, 0]]
+        """
         return parse.parse_image(self._database, Method.of(method, options), image, save)
 
     def parse_many(
@@ -160,7 +213,20 @@ class Collection:
         save: bool = False,
         **options: Any,
     ) -> Iterator[tuple[Path, ParseResult | SuperdbError]]:
-        """Labels files and folders on all cores. A bad file yields its error; the rest go on."""
+        """Labels files and folders on all cores, as `parse` does.
+
+        Yields
+        ------
+        path : Path
+        result : ParseResult or SuperdbError
+            A bad file yields its error, and the rest go on.
+
+        Examples
+        --------
+        >>> for path, result in db.parse_many(["photos"]):
+        ...     if not isinstance(result, superdb.SuperdbError):
+        ...         files = result.save("results", path.stem)
+        """
         return parse.parse_files(
             self._database, self._workers, Method.of(method, options), self.find_images(paths), save
         )
@@ -174,7 +240,30 @@ class Collection:
     def explain(
         self, image: ImageLike, x: int, y: int, method: str = "exemplar", **options: Any
     ) -> Explanation:
-        """The class scores at a point, and the stored regions that decided them."""
+        """Tells why a point got its label.
+
+        Parameters
+        ----------
+        image : image
+        x, y : int
+            The point's column and row.
+
+        Returns
+        -------
+        Explanation
+            The `label`, each class's `scores`, highest first, and the stored `regions` that
+            decided them, weightiest first. A region's box is left, top, width and height.
+
+        Raises
+        ------
+        SuperdbError
+            If the point is outside the image.
+
+        Examples
+        --------
+        >>> why = db.explain("photos/first.jpg", x=20, y=12)
+        >>> sheet = db.contact_sheet(why)
+        """
         return explain.explain(self._database, Method.of(method, options), open_raster(image), x, y)
 
     def superpixels(self, image: ImageLike, count: int = 400) -> np.ndarray:
@@ -200,7 +289,31 @@ class Collection:
         report: PathLike | None = None,
         **options: Any,
     ) -> Evaluation:
-        """Scores a split, or images listed by name or in a file. `report` is a folder."""
+        """Scores stored images against their masks. No image, or twin of it, is its own evidence.
+
+        Parameters
+        ----------
+        split : str, optional
+            Default: "test", else "val", else each training image against the others.
+        images : list of str, or path, optional
+            The names to score, or a file that lists them, in place of a split.
+        report : path, optional
+            A folder for `report.html`.
+
+        Returns
+        -------
+        Evaluation
+            `pixel_accuracy`, `class_accuracy` and `mean_iou` run from 0 to 1, over labelled pixels.
+
+        Raises
+        ------
+        SuperdbError
+            If none of the images has a labelled pixel.
+
+        Examples
+        --------
+        >>> iou = db.evaluate(split="train").mean_iou
+        """
         return evaluate.evaluate(
             self._database, self._workers, Method.of(method, options), split, images, report
         )
@@ -214,7 +327,27 @@ class Collection:
         images: Sequence[str] | PathLike | None = None,
         **options: Any,
     ) -> list[Evaluation]:
-        """`evaluate` under each of several settings, for the price of one search."""
+        """Runs `evaluate` under each of several settings. Those that search alike share one search.
+
+        Parameters
+        ----------
+        variations : list of dict
+            Each holds settings of the method, by name.
+
+        Returns
+        -------
+        list of Evaluation
+            One for each variation.
+
+        Raises
+        ------
+        SuperdbError
+            If the method has no such setting.
+
+        Examples
+        --------
+        >>> plain, leaning = db.sweep([{"alpha": 0}, {"alpha": 0.6}])
+        """
         return evaluate.sweep(
             self._database, self._workers, Method.of(method, options), split, images, variations
         )
@@ -227,15 +360,52 @@ class Collection:
         limit: int = 300,
         **options: Any,
     ) -> Tuning:
-        """Chooses the method's constants on up to `limit` training images, and stores them."""
+        """Chooses the method's settings on training images, and stores them with its build.
+
+        Parameters
+        ----------
+        metric : str
+            "mean_iou", "pixel_accuracy", "class_accuracy", or "both" for the last two together.
+        limit : int
+            The most images to try. Each is left out of its own evidence.
+
+        Returns
+        -------
+        Tuning
+            The chosen `settings`, empty if none beat the defaults, and the scores `before` and
+            `after`, from 0 to 1.
+
+        Raises
+        ------
+        SuperdbError
+            If there are fewer than two training images.
+        """
         return tune.tune(self._database, self._workers, Method.of(method, options), metric, limit)
 
     def audit(self, limit: int = 200) -> list[Suspect]:
-        """The stored regions whose labels the rest of the collection contradicts most."""
+        """Finds the stored regions whose labels the rest of the collection contradicts most.
+
+        Returns
+        -------
+        list of Suspect
+            At most `limit`, worst first. `score` runs from 0 to 1, `area` is a share of the image,
+            and `box` is left, top, width and height.
+        """
         return audit.audit(self._database, self._workers, limit)
 
     def suggest(self, paths: Sequence[PathLike] | PathLike, count: int = 20) -> list[Suggestion]:
-        """The unlabelled photos that would teach the collection most, best first."""
+        """Chooses the unlabelled images that would teach the collection most, without near repeats.
+
+        Returns
+        -------
+        list of Suggestion
+            At most `count`, best first. `novelty` is a cosine distance from what is stored.
+
+        Raises
+        ------
+        SuperdbError
+            If none of the files is a readable image.
+        """
         return suggest.suggest(
             self._database, self._workers.local(), self.find_images(paths), count
         )
@@ -243,6 +413,14 @@ class Collection:
     # Looking inside
 
     def info(self) -> dict[str, Any]:
+        """Describes the collection.
+
+        Returns
+        -------
+        dict
+            `images` counts by split, `classes` lists names, `builds` gives each build's images,
+            bytes, parameters and tuned settings, and `format` is the database's.
+        """
         return info.info(self._database)
 
     @property
@@ -266,16 +444,52 @@ class Collection:
         *,
         write: bool = False,
     ) -> queries.Rows:
-        """A list of dicts. `%s` in the query takes a parameter. Read-only unless `write`."""
+        """Runs one SQL statement.
+
+        Parameters
+        ----------
+        query : str
+            `%s` or `%(name)s` in it takes a parameter.
+        parameters : sequence or mapping, optional
+        write : bool
+            Allows changes. Without it the statement can only read.
+
+        Returns
+        -------
+        list of dict
+            One for each row, ready for `pandas.DataFrame`.
+
+        Raises
+        ------
+        SuperdbError
+            With PostgreSQL's message, if the statement fails.
+
+        Examples
+        --------
+        >>> rows = db.sql("SELECT image FROM image_labels WHERE label = %s", ["sky"])
+        """
         return queries.run(self._database, query, parameters, write)
 
     def backup(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Writes the whole collection to one file, which appears only once it is complete.
+
+        Raises
+        ------
+        SuperdbError
+            If the file exists, unless `overwrite`.
+        """
         from superdb.store.backup import write_backup
 
         write_backup(self._database, Path(path), overwrite)
 
     def restore(self, path: PathLike, *, replace: bool = False) -> None:
-        """Loads a backup. A database that holds a collection is refused unless `replace`."""
+        """Loads a backup of this or an earlier release: all of it, or nothing.
+
+        Raises
+        ------
+        SuperdbError
+            If the file is damaged, or the database holds a collection and `replace` is false.
+        """
         from superdb.store.backup import restore_backup
 
         restore_backup(self._database, Path(path), replace)
