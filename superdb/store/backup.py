@@ -8,8 +8,9 @@ import json
 import tempfile
 import zipfile
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, LiteralString
 
 import psycopg
 from psycopg import sql
@@ -20,20 +21,23 @@ from superdb.store.database import LIMITED_WAIT, Connection, Database, explained
 from superdb.store.models import Base
 
 _MANIFEST = "superdb-backup.json"
-_SEEDED = "features"  # its rows come from the migrations
 _BLOCK = 1 << 20
+# A manifest of format 0001 lists no partitions. By table: the builds that had one.
+_BUILD_NAMES_0001 = {
+    "exemplars": "^exemplars$",
+    "hsn_superpixels": "^hsn$",
+    "global_descriptors": "^(slico|graph)",
+    "superpixels": "^(slico|graph)",
+    "superpixel_features": "^(slico|graph)",
+    "adjacent_pairs": "^(slico|graph)",
+    "pair_histograms": "^(slico|graph)",
+    "class_moments": "^(slico|graph)",
+}
 
 
 def write_backup(database: Database, path: Path, overwrite: bool) -> None:
     if path.exists() and not overwrite:
         raise SuperdbError(f"{path} exists. Choose another name, or add --overwrite.")
-    # Sources come first, because storing a mask drops what was derived from its image.
-    ordered = sorted(Base.metadata.sorted_tables, key=lambda table: "build_id" in table.columns)
-    tables = {
-        table.name: [column.name for column in table.columns]
-        for table in ordered
-        if table.name != _SEEDED
-    }
     # Partitions don't follow snapshots, so no build may be swapped meanwhile.
     with (
         tempfile.TemporaryDirectory(dir=path.parent, prefix=".superdb-backup-") as folder,
@@ -41,12 +45,18 @@ def write_backup(database: Database, path: Path, overwrite: bool) -> None:
         database.transaction() as connection,
     ):
         connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+        tables = {
+            table.name: _columns(connection, table.name) for table in Base.metadata.sorted_tables
+        }
+        manifest = {"format": schema.HEAD, "tables": tables, "partitions": _partitions(connection)}
         unfinished = Path(folder) / path.name
         unfinished.touch(0o600)  # as private as the database
         with zipfile.ZipFile(unfinished, "w") as archive:
-            archive.writestr(_MANIFEST, json.dumps({"format": schema.HEAD, "tables": tables}))
+            archive.writestr(_MANIFEST, json.dumps(manifest))
             for table, columns in tables.items():
-                query = f"COPY (SELECT {', '.join(columns)} FROM {table}) TO STDOUT (FORMAT binary)"
+                query = sql.SQL("COPY (SELECT {} FROM {}) TO STDOUT (FORMAT binary)").format(
+                    _listed(columns), sql.Identifier(table)
+                )
                 with (
                     archive.open(table, "w", force_zip64=True) as member,
                     io.BufferedWriter(member, _BLOCK) as buffered,
@@ -54,6 +64,31 @@ def write_backup(database: Database, path: Path, overwrite: bool) -> None:
                 ):
                     buffered.writelines(rows)
         unfinished.replace(path)
+
+
+def _columns(connection: Connection, table: str) -> list[str]:
+    rows = connection.execute(
+        """SELECT attname FROM pg_attribute WHERE attrelid = %s::regclass
+           AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum""",
+        [table],
+    )
+    return [row[0] for row in rows]
+
+
+def _partitions(connection: Connection) -> dict[str, list[int]]:
+    """By table: the builds that have a partition of it."""
+    rows = connection.execute(
+        """SELECT parent, array_agg(id) FROM unnest(%s::text[]) parent, builds
+           WHERE EXISTS (SELECT FROM pg_inherits WHERE inhparent = parent::regclass
+                         AND inhrelid = to_regclass(parent || '_' || id))
+           GROUP BY parent""",
+        [list(Base.metadata.tables)],
+    )
+    return dict(rows.fetchall())
+
+
+def _listed(names: Iterable[str]) -> sql.Composed:
+    return sql.SQL(", ").join(map(sql.Identifier, names))
 
 
 def restore_backup(database: Database, path: Path, replace: bool) -> None:
@@ -87,25 +122,51 @@ def _replace_tables(database: Database, archive: zipfile.ZipFile, replace: bool)
             )
         schema.migrate(transaction, "base", down=True)
         schema.migrate(transaction, manifest["format"])
-        _load(connection, archive, manifest["tables"])
+        _load(connection, archive, manifest)
         schema.migrate(transaction, schema.HEAD)
         connection.execute("ANALYZE images, image_classes, classes, hsn_superpixels")
 
 
-def _load(connection: Connection, archive: zipfile.ZipFile, tables: dict[str, list[str]]) -> None:
+def _load(connection: Connection, archive: zipfile.ZipFile, manifest: dict[str, Any]) -> None:
+    """Fills the tables of the backup's release, so it uses nothing that knows today's."""
+    tables = manifest["tables"]
+    _switch_triggers(connection, tables, "DISABLE")  # their work is in the backup already
+    for table in reversed(tables):  # some have rows from the migrations
+        connection.execute(sql.SQL("DELETE FROM {}").format(sql.Identifier(table)))
     for table, columns in tables.items():
-        names = sql.SQL(", ").join(map(sql.Identifier, columns))
         target = sql.Identifier(table)
-        query = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT binary)").format(target, names)
+        for build_id in _builds_with_partition(connection, manifest, table):
+            statement = sql.SQL("CREATE TABLE {} PARTITION OF {} FOR VALUES IN ({})")
+            partition = sql.Identifier(f"{table}_{build_id}")
+            connection.execute(statement.format(partition, target, build_id))
+        query = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT binary)").format(target, _listed(columns))
         with archive.open(table) as member, connection.cursor().copy(query) as rows:
             while block := member.read(_BLOCK):
                 rows.write(block)
-        for column in columns:
-            if sequence := scalar(
-                connection, "SELECT pg_get_serial_sequence(%s, %s)", table, column
-            ):
-                highest = sql.SQL("SELECT setval(%s, max({})) FROM {}")
-                connection.execute(highest.format(sql.Identifier(column), target), [sequence])
-        if table == "builds":
-            for build in builds.every(connection):
-                builds.create_partitions(connection, build)
+        sequences = connection.execute(
+            """SELECT name, sequence FROM unnest(%s::text[]) name,
+               pg_get_serial_sequence(%s, name) sequence WHERE sequence IS NOT NULL""",
+            [columns, table],
+        )
+        for column, sequence in sequences.fetchall():
+            highest = sql.SQL("SELECT setval({}, max({})) FROM {}")
+            connection.execute(highest.format(sequence, sql.Identifier(column), target))
+    _switch_triggers(connection, tables, "ENABLE")
+
+
+def _switch_triggers(connection: Connection, tables: Iterable[str], verb: LiteralString) -> None:
+    connection.execute("SET CONSTRAINTS ALL IMMEDIATE")
+    statement = sql.SQL("ALTER TABLE {} {} TRIGGER USER")
+    statements = (statement.format(sql.Identifier(table), sql.SQL(verb)) for table in tables)
+    connection.execute(sql.SQL(";").join(statements))
+
+
+def _builds_with_partition(
+    connection: Connection, manifest: dict[str, Any], table: str
+) -> list[int]:
+    if manifest["format"] != "0001":
+        return manifest["partitions"].get(table, [])
+    if table not in _BUILD_NAMES_0001:
+        return []
+    rows = connection.execute("SELECT id FROM builds WHERE name ~ %s", [_BUILD_NAMES_0001[table]])
+    return [row[0] for row in rows]
