@@ -21,12 +21,19 @@ class Query:
     raster: Raster
     excluded: tuple[int, ...] = ()  # stored images that may not be evidence
     threads: int = 1
+    # A part of a larger image, so its size says nothing of the size of the things in it.
+    is_window: bool = False
+    wants_probabilities: bool = False
 
 
 @dataclass(frozen=True)
 class Labelling:
     labels: np.ndarray  # (H, W) uint16, the image's own size
-    confidence: np.ndarray  # float32 in 0..1, over the image at a bounded size
+    confidence: np.ndarray  # float32 in 0..1, over the image at its own size or a smaller one
+    # If the query wants them and the method has them: an (H, W) float32 plane by class id. The
+    # planes sum to 1, and a class that is left out has 0.
+    probabilities: dict[int, np.ndarray] | None = None
+    rims: np.ndarray | None = None  # (H, W) float32 in 0..1, where stored masks have objects
 
 
 @dataclass(frozen=True)
@@ -43,10 +50,13 @@ class Support:
 class Reasons:
     """Why one point got its label, in ids."""
 
-    scores: dict[int, float]
+    scores: dict[int, float]  # the highest is the label
     supports: list[Support]
     retrieval_set: list[int] = field(default_factory=list)
     votes: dict[str, dict[int, int]] = field(default_factory=dict)  # by feature, then class
+    # What the retrieved regions alone scored, where a later step had the last word.
+    retrieved_scores: dict[int, float] = field(default_factory=dict)
+    pixels: list[Support] = field(default_factory=list)  # stored ones, weighted by their likeness
 
 
 class Evidence(Protocol):
