@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from superdb.core.errors import SuperdbError
+from superdb.core.errors import ConflictError, SuperdbError
 from superdb.core.limits import UNLABELLED
 
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 # ONNX Runtime reports to its maker unless this is set before it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-__all__ = ["UNLABELLED", "SuperdbError", "open"]
+__all__ = ["UNLABELLED", "ConflictError", "SuperdbError", "open"]
 
 
 def open(

@@ -18,7 +18,18 @@ from superdb.outputs.result import ParseResult
 from superdb.store import queries
 from superdb.store.images import StoredImage
 from superdb.store.session import Session
-from superdb.workflows import audit, build, evaluate, explain, info, ingest, parse, suggest, tune
+from superdb.workflows import (
+    audit,
+    build,
+    evaluate,
+    explain,
+    info,
+    ingest,
+    parse,
+    suggest,
+    tune,
+    upgrade,
+)
 from superdb.workflows import classes as class_changes
 from superdb.workflows import images as image_changes
 from superdb.workflows.audit import Suspect
@@ -59,6 +70,11 @@ class Collection:
         self._session = Session(db, create, port)
         self._database = self._session.database
         self._workers = Workers(scheduler, progress)
+        try:
+            upgrade.finish(self._database, self._workers.local())
+        except BaseException:
+            self.close()
+            raise
 
     def close(self) -> None:
         """Ends the connections, and stops the embedded server if no one else uses it."""
@@ -490,9 +506,7 @@ class Collection:
         SuperdbError
             If the file is damaged, or the database holds a collection and `replace` is false.
         """
-        from superdb.store.backup import restore_backup
-
-        restore_backup(self._database, Path(path), replace)
+        upgrade.restore(self._database, self._workers.local(), Path(path), replace)
 
 
 def _path(path: PathLike | None) -> Path | None:
