@@ -43,7 +43,8 @@ EncoderName = Annotated[
     str | None,
     Option(
         metavar="NAME_OR_DIR",
-        help="facebook/dinov2-small (default), facebook/dinov2-base or a folder.",
+        help="facebook/dinov2-small (default), facebook/dinov2-base, "
+        "facebook/dinov2-with-registers-small or a folder.",
     ),
 ]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
