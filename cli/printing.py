@@ -8,6 +8,8 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from superdb.core.spreadsheets import inert
+
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 _WIDEST_CELL = 200
 
@@ -40,8 +42,8 @@ def print_json(value: Any) -> None:
 def print_csv(columns: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     def cell(value: Any) -> Any:
         value = _plain(value)
-        if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-            return "'" + value  # or a spreadsheet would run it as a formula
+        if isinstance(value, str):
+            return inert(value)
         return json.dumps(value) if isinstance(value, list | dict) else value
 
     writer = csv.writer(sys.stdout, lineterminator="\n")

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from superdb.core.limits import UNLABELLED
+from superdb.evaluation.objects import ObjectCounts, object_figures
 from superdb.vision.runs import run_lengths
 
 Confusion = Counter[tuple[int, int]]  # pixels by true and predicted class id
@@ -67,6 +69,7 @@ class ImageScore:
     confusion: Confusion
     boundary_precision: float
     boundary_recall: float
+    objects: dict[int, ObjectCounts] = field(default_factory=dict)  # by class id
 
     @property
     def pixel_accuracy(self) -> float:
@@ -102,6 +105,26 @@ class Evaluation:
     def mean_iou(self) -> float:
         return headline(self.confusion)["mean_iou"]
 
+    @cached_property
+    def objects(self) -> dict[str, Any] | None:
+        """The objects' figures, in all and for each class. None if the truth tells none apart."""
+        by_class: dict[int, list[ObjectCounts]] = {}
+        for image in self.images:
+            for class_id, counts in image.objects.items():
+                by_class.setdefault(class_id, []).append(counts)
+        if not by_class:
+            return None
+        per_class = {self.classes[id]: object_figures(by_class[id]) for id in sorted(by_class)}
+        return object_figures(chain(*by_class.values())) | {"per_class": per_class}
+
+    @property
+    def object_f1(self) -> float | None:
+        return self.objects["f1"] if self.objects else None
+
+    @property
+    def count_error(self) -> float | None:
+        return self.objects["count_error"] if self.objects else None
+
     def _median_pair(self, by: int) -> list[float]:
         pairs = [[each.boundary_precision, each.boundary_recall] for each in self.images]
         return sorted(pairs, key=lambda pair: pair[by])[(len(pairs) - 1) // 2]
@@ -121,6 +144,7 @@ class Evaluation:
                 "at_median_recall": self._median_pair(1),
                 "f_score": sum(each.boundary_f_score for each in self.images) / len(self.images),
             },
+            "objects": self.objects,
             "per_class": {self.classes[id]: each for id, each in figures.items()},
             "confusion": {
                 "classes": list(self.classes.values()),
@@ -134,6 +158,14 @@ class Evaluation:
         if share < max(0.2, 3 / len(self.images)):
             return ""
         return f"\nEach pixel counts alike, and {largest.name} alone has {share:.0%} of them"
+
+    def _objects_line(self) -> str:
+        if not self.objects:
+            return ""
+        return (
+            "\nObjects: {found} found, {true} true; F1 {f1:.1%} at IoU 0.5, "
+            "counts {count_error:.1%} off".format(**self.objects)
+        )
 
     def __repr__(self) -> str:
         from tabulate import tabulate
@@ -151,6 +183,7 @@ class Evaluation:
             "{:.2f}, {:.2f} at the median recall; F-score {:.2f}".format(
                 *boundary["at_median_precision"], *boundary["at_median_recall"], boundary["f_score"]
             )
+            + self._objects_line()
             + f"\nPixel accuracy {self.pixel_accuracy:.2%}, class accuracy "
             f"{self.class_accuracy:.2%}, mean IoU {self.mean_iou:.2%}"
         )

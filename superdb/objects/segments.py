@@ -1,4 +1,4 @@
-"""Adjacent pixels of one label, merged into objects.
+"""Adjacent pixels of one label, merged into segments.
 
 The work is done on runs of equal pixels, so its cost does not grow with the number of classes.
 """
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from superdb.core.limits import UNLABELLED
 from superdb.vision.runs import find_runs
 
 
@@ -23,7 +24,7 @@ class Segment:
 def find_segments(
     labels: np.ndarray, confidence: np.ndarray, classes: Mapping[int, str]
 ) -> list[Segment]:
-    """The largest first. `labels` and `confidence` are (H, W)."""
+    """The largest first. `labels` and `confidence` are (H, W). No-data has no segments."""
     runs = find_runs(labels)
     rows, columns = np.divmod(runs.starts, labels.shape[1])
     left, top = np.minimum.reduceat(columns, runs.firsts), rows[runs.firsts]
@@ -41,4 +42,5 @@ def find_segments(
     return [
         Segment(label, classes[label], area, (x0, y0, x1 - x0, y1 - y0), mean)
         for (label, area, x0, y0, x1, y1), mean in zip(table[order].tolist(), means[order].tolist())
+        if label != UNLABELLED
     ]

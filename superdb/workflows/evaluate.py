@@ -14,15 +14,18 @@ from superdb.core.limits import UNLABELLED
 from superdb.core.workers import Workers, core_count
 from superdb.evaluation.boundaries import boundary_precision_recall
 from superdb.evaluation.metrics import Evaluation, ImageScore, count_confusion
+from superdb.evaluation.objects import ObjectCounts, match_objects
 from superdb.formats import read_name_list
 from superdb.formats.images.opening import PathLike
 from superdb.methods.base import Evidence, Labelling, Query
 from superdb.methods.registry import Method
 from superdb.methods.settings import Settings
+from superdb.objects.numbering import number_objects
 from superdb.outputs.overlay import draw_overlay
-from superdb.store import builds, classes, images
+from superdb.store import builds, classes, images, mask_objects
 from superdb.store.builds import Build
 from superdb.store.database import Connection, Database
+from superdb.workflows import objects
 from superdb.workflows.parse import parse
 
 TEST = "test"
@@ -117,8 +120,9 @@ def sweep(
         with database.connection() as connection:
             chosen, protocol = choose_images(connection, split, names)
             class_names = classes.names(connection)
+            counted = mask_objects.numbered_classes(connection, chosen)
         candidates = [method.settings(build).changed(variation) for variation in variations]
-        task = partial(_score, database, build, method, candidates)
+        task = partial(_score, database, build, method, candidates, counted)
         scores = [each for each in workers.map(task, chosen, method.name) if each[0].confusion]
     if not scores:
         raise SuperdbError("None of those images has a labelled pixel to score.")
@@ -129,17 +133,35 @@ def sweep(
 
 
 def _score(
-    database: Database, build: Build, method: Method, candidates: list[Settings], image_id: int
+    database: Database,
+    build: Build,
+    method: Method,
+    candidates: list[Settings],
+    counted: list[int],
+    image_id: int,
 ) -> list[ImageScore]:
+    """`counted` are the classes whose objects are scored."""
     image, labellings = held_out_labellings(database, build, method, candidates, image_id)
     with database.connection() as connection:
         name = images.names(connection, [image_id])[image_id]
-    results = (labelling.labels for labelling in labellings)
     return [
         ImageScore(
             name,
-            count_confusion(labels, image.mask),
-            *boundary_precision_recall(labels, image.mask),
+            count_confusion(each.labels, image.mask),
+            *boundary_precision_recall(each.labels, image.mask),
+            _score_objects(database, image, each, counted) if counted else {},
         )
-        for labels in results
+        for each in labellings
     ]
+
+
+def _score_objects(
+    database: Database, image: images.StoredImage, labelling: Labelling, counted: list[int]
+) -> dict[int, ObjectCounts]:
+    with database.connection() as connection:
+        twins = images.twins(connection, image.id)
+    labels = labelling.labels
+    numbers = objects.split(database, labels, labelling.rims, twins, raster=image.raster)
+    if numbers is None:
+        numbers = number_objects(labels, {})
+    return match_objects(labels, numbers, image.annotation, counted)

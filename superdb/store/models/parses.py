@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from sqlalchemy import (
+    Double,
     ForeignKey,
     Identity,
     UniqueConstraint,
@@ -27,6 +28,13 @@ class SavedParse(Base):
     width: Mapped[int] = column("In pixels, upright")
     height: Mapped[int] = column("In pixels, upright")
     parsed_at: Mapped[datetime] = column("When it was parsed", server_default=func.now())
+    pixel_area: Mapped[float] = column(
+        "Of one pixel, in the unit squared", Double, server_default="1"
+    )
+    unit: Mapped[str] = column(
+        "Of length, such as um or m; px where the file has no scale", server_default="px"
+    )
+    slice: Mapped[int | None] = column("In a stack, which is saved slice by slice; from 1")
 
 
 class ParseSegment(Boxed, Base):

@@ -1,0 +1,75 @@
+"""The objects of each stored image's current mask, as rows."""
+
+from collections.abc import Sequence
+from dataclasses import replace as changed
+
+from superdb.core.annotation import Annotation
+from superdb.core.raster import Raster
+from superdb.objects.measurements import Objects, measure_objects
+from superdb.objects.numbering import objects_of
+from superdb.objects.splitting import Sizes
+from superdb.objects.units import Scale
+from superdb.store.database import Connection
+
+_SAMPLE = 5_000  # objects of a class; more would not change its sizes
+
+
+def describe(annotation: Annotation, raster: Raster) -> Objects:
+    """Needs no class names: the background's regions get rows too, and the views leave them out."""
+    numbers = objects_of(changed(annotation, classes={}, is_guess=False))
+    found = measure_objects(changed(annotation, is_guess=False), numbers, raster)
+    told_apart = 0 if annotation.objects is None else annotation.objects.max()
+    return changed(
+        found, columns=found.columns | {"numbered": found.columns["object"] <= told_apart}
+    )
+
+
+def replace(connection: Connection, image_id: int, objects: Objects) -> None:
+    connection.execute("DELETE FROM mask_scales WHERE image_id = %s", [image_id])
+    connection.execute(
+        "INSERT INTO mask_scales (image_id, pixel_area, unit) VALUES (%s, %s, %s)",
+        [image_id, objects.scale.area, objects.scale.unit],
+    )
+    copy_objects(connection, "mask_objects", "image_id", image_id, objects)
+
+
+def copy_objects(
+    connection: Connection, table: str, owner: str, owner_id: int, objects: Objects
+) -> None:
+    columns = objects.columns
+    with connection.cursor().copy(
+        f"COPY {table} ({owner}, {', '.join(columns)}, means) FROM STDIN"
+    ) as copy:
+        for row in zip(*(each.tolist() for each in (*columns.values(), objects.means.T))):
+            copy.write_row((owner_id, *row))
+
+
+def unmeasured(connection: Connection) -> list[int]:
+    rows = connection.execute("SELECT image_id FROM masks EXCEPT SELECT image_id FROM mask_scales")
+    return [row[0] for row in rows]
+
+
+def numbered_classes(connection: Connection, image_ids: Sequence[int]) -> list[int]:
+    """Those whose objects are told apart in any of these images."""
+    rows = connection.execute(
+        "SELECT DISTINCT class_id FROM mask_objects WHERE numbered AND image_id = ANY(%s)",
+        [list(image_ids)],
+    )
+    return [row[0] for row in rows]
+
+
+def sizes(connection: Connection, excluded: Sequence[int], scale: Scale) -> dict[int, Sizes]:
+    """By class, of the training objects that people told apart, in pixels of this scale."""
+    rows = connection.execute(
+        """SELECT c.id, percentile_disc(ARRAY[0.05, 0.5, 0.99]) WITHIN GROUP (ORDER BY o.pixels)
+           FROM classes c, LATERAL (
+               SELECT CASE WHEN s.unit = %(unit)s THEN o.area / %(area)s ELSE o.pixels END AS pixels
+               FROM mask_objects o JOIN mask_scales s USING (image_id)
+               JOIN images i ON i.id = o.image_id
+               WHERE o.numbered AND o.class_id = c.id AND i.split = 'train'
+                 AND o.image_id <> ALL(%(excluded)s::int[])
+               ORDER BY o.image_id, o.object LIMIT %(sample)s) o
+           GROUP BY c.id""",
+        {"unit": scale.unit, "area": scale.area, "excluded": list(excluded), "sample": _SAMPLE},
+    )
+    return {class_id: Sizes(*areas) for class_id, areas in rows}
