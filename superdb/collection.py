@@ -14,6 +14,7 @@ from superdb.core.workers import Workers
 from superdb.evaluation.metrics import Evaluation
 from superdb.formats.images.opening import ImageLike, PathLike, open_raster
 from superdb.methods.registry import Method
+from superdb.objects.measurements import Measurements
 from superdb.outputs.result import ParseResult
 from superdb.store import queries
 from superdb.store.images import StoredImage
@@ -25,6 +26,7 @@ from superdb.workflows import (
     explain,
     info,
     ingest,
+    objects,
     parse,
     suggest,
     tune,
@@ -452,6 +454,27 @@ class Collection:
     def image(self, name: str) -> StoredImage:
         """A stored image's upright `pixels`, current `mask` and `split`."""
         return image_changes.load(self._database, name)
+
+    def measure(self, name: str, *, pixel_size: str | None = None) -> Measurements:
+        """Measures the objects of a stored image's mask. A parse has a `measure` of its own.
+
+        Parameters
+        ----------
+        name : str
+        pixel_size : str, optional
+            A pixel's side, such as "0.65 um". Default: the file's own scale, else pixels.
+
+        Returns
+        -------
+        Measurements
+            `objects` has a row for each object and `areas` one for each class. Where the mask
+            tells no objects apart, they are its connected regions, other than the background's.
+
+        Examples
+        --------
+        >>> table = pandas.DataFrame(db.measure("cells-01").objects)
+        """
+        return objects.measure_stored(self._database, name, pixel_size)
 
     def sql(
         self,
