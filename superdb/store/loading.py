@@ -3,21 +3,28 @@
 The embedded server seldom runs long enough for autovacuum, so that work is done here too.
 """
 
+import logging
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from psycopg.errors import LockNotAvailable
+from psycopg.errors import DiskFull, LockNotAvailable, OutOfMemory
 
 from superdb.store.builds import Build, kind_of
 from superdb.store.database import LIMITED_WAIT, Connection, scalar
+from superdb.store.exemplar import crowds
+
+log = logging.getLogger("superdb")
 
 _SMALL_BATCH = 8  # images; up to here, adding to an index always beats making it again
+_SLOW_INDEX = 20_000  # rows, from which making an index takes seconds
+_HNSW = "ON {} USING hnsw ({}) WITH (m = 12, ef_construction = 48)"
 # A parallel HNSW build claims all of this setting at once, as a file on the embedded server.
 # The graph needs less than twice its table.
 _MEMORY_FOR_INDEX = """
     SELECT set_config(name, least(reset_val::bigint, 4096 + pg_relation_size(%s) / 512)::text, true)
     FROM pg_settings WHERE name = 'maintenance_work_mem'"""
+_WITHOUT_WORKERS = "SET LOCAL max_parallel_maintenance_workers = 0"
 
 
 def copy_rows(
@@ -41,26 +48,12 @@ def copy_rows(
 
 def _vector_indexes(build: Build) -> dict[str, str]:
     """By name: the rest of its CREATE INDEX statement."""
-    kind = kind_of(build.name)
+    kind, table = kind_of(build.name), _main_table(build)
     if kind == "exemplars":
-        table = build.partition("exemplars")
-        keys = {"embedding": f"({indexed_embedding(build)}) halfvec_ip_ops"}
-    elif kind == "superpixels":
-        table = build.partition("global_descriptors")
-        keys = {
-            name: f"{name} halfvec_l2_ops" for name in ("pyramid_sketch", "gist_sketch", "colour")
-        }
-    else:
-        return {}
-    return {
-        f"{table}_{name}": f"ON {table} USING hnsw ({key}) WITH (m = 12, ef_construction = 48)"
-        for name, key in keys.items()
-    }
-
-
-def indexed_embedding(build: Build) -> str:
-    """Encoders differ in width, so the column has none and each build's index has its own."""
-    return f"embedding::halfvec({int(build.parameters['encoder']['width'])})"
+        key = f"({crowds.indexed_embedding(build)}) halfvec_ip_ops"
+        return {crowds.index_name(build): _HNSW.format(table, key) + " WHERE indexed"}
+    columns = ("pyramid_sketch", "gist_sketch", "colour") if kind == "superpixels" else ()
+    return {f"{table}_{name}": _HNSW.format(table, f"{name} halfvec_l2_ops") for name in columns}
 
 
 def prepare_for(connection: Connection, build: Build, incoming: int) -> None:
@@ -71,7 +64,7 @@ def prepare_for(connection: Connection, build: Build, incoming: int) -> None:
     if dead > live / 2:
         with suppress(LockNotAvailable):  # this can wait for the next change
             _drop_vector_indexes(connection, build, "SET LOCAL lock_timeout = '200ms'")
-            connection.execute(f"VACUUM images, masks, build_images, {_tables(build)}")
+            connection.execute(f"VACUUM (PARALLEL 0) images, masks, build_images, {_tables(build)}")
 
 
 def _drop_vector_indexes(connection: Connection, build: Build, wait: str) -> None:
@@ -86,15 +79,33 @@ def finish_loading(connection: Connection, build: Build) -> None:
     indexes = _vector_indexes(build)
     missing = [name for name in indexes if not scalar(connection, "SELECT to_regclass(%s)", name)]
     live, _, changed = _row_counts(connection, build)
+    if missing and live > _SLOW_INDEX:
+        log.info("Indexing the build %s.", build.name)
+    if missing and kind_of(build.name) == "exemplars":
+        if crowds.is_small(connection, build):
+            missing = []
+        else:
+            crowds.regroup(connection, build)
     if missing:
         # Or the first searches would write to every page that they read, to mark its rows visible.
-        connection.execute(f"VACUUM (ANALYZE) {_tables(build)}")
+        connection.execute(f"VACUUM (ANALYZE, PARALLEL 0) {_tables(build)}")
     elif changed > live / 2:
         connection.execute(f"ANALYZE {_tables(build)}")
     for name in missing:
-        with connection.transaction():
-            connection.execute(_MEMORY_FOR_INDEX, [_main_table(build)])
-            connection.execute(f"CREATE INDEX {name} {indexes[name]}")
+        statement = f"CREATE INDEX {name} {indexes[name]}"
+        try:
+            _create_index(connection, build, statement)
+        except (DiskFull, OutOfMemory):  # how a container's small shared memory shows
+            log.info(
+                "The server has too little shared memory to index in parallel, so one core does."
+            )
+            _create_index(connection, build, f"{_WITHOUT_WORKERS}; {statement}")
+
+
+def _create_index(connection: Connection, build: Build, statement: str) -> None:
+    with connection.transaction():
+        connection.execute(_MEMORY_FOR_INDEX, [_main_table(build)])
+        connection.execute(statement)
 
 
 def _row_counts(connection: Connection, build: Build) -> tuple[int, ...]:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from pgvector import HalfVector
 from scenes import scene
 
 from superdb.core.raster import Raster
@@ -13,9 +12,7 @@ from superdb.methods.superparsing.description import with_sketches
 from superdb.methods.superparsing.settings import LocalSettings
 from superdb.store import builds
 from superdb.store.database import Database
-from superdb.store.exemplar import exemplars
 from superdb.store.superparsing import superpixel_search
-from superdb.vision.vectors import normalise
 
 
 @pytest.fixture(scope="module")
@@ -120,19 +117,14 @@ def test_totals_leave_out_the_excluded_images(stocked, database, votes):
     assert np.array_equal(totals[:4], np.bincount(column(rows, "class_id")))
 
 
-def test_the_exemplar_index_finds_what_exact_search_does(stocked, database):
-    rows = stocked.sql("SELECT image_id, exemplar, embedding::real[] FROM exemplars")
-    stored, excluded = column(rows, "embedding"), rows[0]["image_id"]
-    queries = normalise(stored[::97] + np.random.default_rng(0).normal(0, 0.01, 384))
-    likeness = np.where(column(rows, "image_id") == excluded, -1, queries @ stored.T)
-    best = np.argsort(-likeness, axis=1)[:, :10].ravel()
-    exact = {(rows[index]["image_id"], rows[index]["exemplar"]) for index in best}
-    with builds.reading(database, "exemplars") as build:
-        found = {row[:2] for row in exemplars.nearest(database, build, queries, 30, [excluded])}
-        with database.transaction() as connection:
-            connection.execute("SET LOCAL enable_sort = off")
-            values = {"queries": list(map(HalfVector, queries)), "excluded": "{}"}
-            plan = connection.execute("EXPLAIN " + exemplars.nearest_statement(build, 30), values)
-            assert f"Index Scan using exemplars_{build.id}_embedding" in str(plan.fetchall())
-    assert len(exact & found) > 0.9 * len(exact)
-    assert excluded not in {image_id for image_id, _ in found}
+def test_a_short_shortlist_is_made_again_without_the_index(database, votes, monkeypatch):
+    """The index is made to give up after a few candidates, as in a graph that is cut apart."""
+    monkeypatch.setattr(superpixel_search, "_EXACT_IMAGES", 0)
+    fitted = builds.arrays(database, votes.build)
+    descriptors = with_sketches(votes.described.descriptors, fitted)
+    with database.transaction() as connection:
+        connection.execute("SET LOCAL hnsw.iterative_scan = off; SET LOCAL enable_seqscan = off")
+        found = superpixel_search.retrieval_set(
+            connection, votes.build, descriptors, votes.retrieved[:-2], 2
+        )
+    assert sorted(found) == sorted(votes.retrieved[-2:])

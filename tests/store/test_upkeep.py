@@ -18,7 +18,7 @@ def test_removed_images_give_their_space_back(tmp_path, stocked_backup):
     with superdb.open(tmp_path) as collection:
         collection.remove("scene1")
         assert collection.info()["builds"]["exemplars"]["bytes"] < before * 0.6
-        assert len(collection.sql("SELECT 1 FROM pg_indexes WHERE indexdef ~ 'hnsw'")) == 4
+        assert len(collection.sql("SELECT 1 FROM pg_indexes WHERE indexdef ~ 'hnsw'")) == 3
         photo, mask = scene(0)
         assert (collection.parse(photo).labels == mask).mean() > 0.9
 

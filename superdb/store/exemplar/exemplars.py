@@ -8,21 +8,46 @@ from pgvector import HalfVector
 
 from superdb.store import loading
 from superdb.store.builds import Build, per_contents
-from superdb.store.database import Connection, Database, integers
+from superdb.store.database import Connection, Database, integers, scalar
+from superdb.store.exemplar import crowds
 
-# halfvec_send gives the bytes as they are, which NumPy reads far quicker than a row at a time.
 _COLUMNS = (
     "image_id, exemplar, region, class_id, x, y, width, height, area, halfvec_send(embedding)"
 )
 
-_BEAM = 24  # candidates that the index keeps while it searches
+# Candidates that the index keeps while it searches. A larger graph needs more for the same recall.
+_BEAM, _BEAM_EXEMPLARS, _BEAM_GROWTH = 40, 300_000, 0.4
+_MAX_BEAM = 1000  # pgvector's limit
+# Crowds' members may be nearer than their leaders, so where they are many, more crowds are opened.
+_CROWDED_SHARE, _CROWDED_WIDENING = 0.1, 2
+_MAX_FOLLOWERS = 400  # that are read of one crowd
+_MAX_CANDIDATES = 2000  # that are ranked for one query, from the nearest crowds
 
 NEAREST = """
     SELECT {columns} FROM {table} WHERE ctid = ANY(ARRAY(
-        SELECT DISTINCT neighbour.ctid
-        FROM unnest(%(queries)b::halfvec[]) query,
-             LATERAL (SELECT ctid FROM {table} WHERE image_id <> ALL(%(excluded)s::int[])
-                      ORDER BY {embedding} <#> query LIMIT {count}) neighbour))"""
+        SELECT DISTINCT unnest({neighbours}) FROM unnest(%(queries)b::halfvec[]) query))"""
+
+_EXACT_NEIGHBOURS = """ARRAY(
+    SELECT ctid FROM {table} WHERE image_id <> ALL(%(excluded)s::int[])
+    ORDER BY embedding <#> query, image_id, exemplar LIMIT {count})"""
+
+# The index finds crowds' leaders, even an excluded one if it has followers that are not. The
+# crowds' members are then ranked exactly. An answer that is short is made again without the index.
+_INDEXED_NEIGHBOURS = """(
+    SELECT CASE WHEN count(*) = {count} THEN array_agg(ctid) ELSE {exact} END FROM (
+        SELECT ctid FROM (
+            SELECT member.* FROM (
+                SELECT ctid, image_id, crowd, {embedding} <#> query AS distance FROM {table} leader
+                WHERE indexed AND (image_id <> ALL(%(excluded)s::int[]) OR EXISTS ({followers}))
+                ORDER BY distance LIMIT {leaders}) leader,
+            LATERAL (
+                SELECT leader.ctid, distance WHERE image_id <> ALL(%(excluded)s::int[])
+                UNION ALL ({followers} LIMIT {max_followers})) member
+            LIMIT {max_candidates}) candidates
+        ORDER BY distance LIMIT {count}) nearest)"""
+_FOLLOWERS = """
+    SELECT ctid, embedding <#> query FROM {table}
+    WHERE NOT indexed AND crowd = leader.crowd AND image_id <> ALL(%(excluded)s::int[])"""
 
 
 @dataclass(frozen=True)
@@ -40,16 +65,13 @@ class StoredExemplars:
     def from_rows(cls, rows: Sequence[tuple]) -> "StoredExemplars":
         rows = sorted({row[:2]: row for row in rows}.values())
         numbers = np.array([row[:8] for row in rows], int).reshape(-1, 8)
-        sent = np.frombuffer(b"".join(row[9] for row in rows), ">f2").reshape(
-            len(rows), -1 if rows else 0
-        )
         return cls(
             numbers[:, 0],
             numbers[:, 2],
             numbers[:, 3],
             numbers[:, 4:],
             np.array([row[8] for row in rows], np.float32),
-            sent[:, 2:].astype(np.float32),  # after a header of four bytes
+            crowds.unpack_embeddings([row[9] for row in rows]),
         )
 
 
@@ -65,30 +87,58 @@ def write(
 ) -> None:
     columns = (
         "exemplar int4, class_id int4, region int4, area float4, "
-        "x int4, y int4, width int4, height int4, embedding halfvec"
+        "x int4, y int4, width int4, height int4, embedding halfvec, crowd uuid, indexed bool"
     )
     plain = (values.tolist() for values in (classes, regions, areas, *boxes.T))
-    rows = zip(range(len(classes)), *plain, map(HalfVector, embeddings))
+    places = zip(*crowds.place(connection, build, embeddings))
+    rows = zip(range(len(classes)), *plain, map(HalfVector, embeddings), *places)
     loading.copy_rows(connection, build, image_id, "exemplars", columns, rows)
 
 
-def nearest_statement(build: Build, count: int) -> str:
-    return NEAREST.format(
-        columns=_COLUMNS,
-        table=build.partition("exemplars"),
-        embedding=loading.indexed_embedding(build),
-        count=count,
-    )
+def nearest_statement(build: Build, count: int, leaders: int) -> str:
+    """Ranks the crowds of each query's nearest `leaders`, or with 0 every exemplar."""
+    table = build.partition("exemplars")
+    neighbours = _EXACT_NEIGHBOURS.format(table=table, count=count)
+    if leaders:
+        neighbours = _INDEXED_NEIGHBOURS.format(
+            table=table,
+            count=count,
+            leaders=leaders,
+            exact=neighbours,
+            embedding=crowds.indexed_embedding(build),
+            followers=_FOLLOWERS.format(table=table),
+            max_followers=_MAX_FOLLOWERS,
+            max_candidates=_MAX_CANDIDATES,
+        )
+    return NEAREST.format(columns=_COLUMNS, table=table, neighbours=neighbours)
 
 
 def nearest(
     database: Database, build: Build, queries: np.ndarray, count: int, excluded: Sequence[int]
 ) -> list[tuple]:
     """Rows for `StoredExemplars`: each query's `count` nearest, each exemplar once."""
+    beam, is_crowded = _beam(database, build)
+    statement = nearest_statement(build, count, beam and max(count, beam if is_crowded else 0))
     values = {"queries": list(map(HalfVector, queries)), "excluded": integers(excluded)}
-    with database.transaction() as connection:
-        connection.execute(f"SET LOCAL hnsw.ef_search = {_BEAM}; SET LOCAL enable_sort = off")
-        return connection.execute(nearest_statement(build, count), values, binary=True).fetchall()
+    # The rollback ends the settings, even inside a longer transaction.
+    with database.connection() as connection, connection.transaction(force_rollback=True):
+        if beam:
+            connection.execute(f"SET LOCAL hnsw.ef_search = {beam}; SET LOCAL enable_seqscan = off")
+        return connection.execute(statement, values, binary=True).fetchall()
+
+
+@per_contents
+def _beam(database: Database, build: Build) -> tuple[int, bool]:
+    """The beam, which is 0 for a build that is searched exactly, and whether it is crowded."""
+    table = build.partition("exemplars")
+    with database.connection() as connection:
+        if crowds.is_small(connection, build):
+            return 0, False
+        size = scalar(connection, "SELECT reltuples FROM pg_class WHERE oid = %s::regclass", table)
+        many_followers = f"SELECT EXISTS (SELECT FROM {table} WHERE NOT indexed OFFSET %s)"
+        is_crowded = scalar(connection, many_followers, round(_CROWDED_SHARE * size))
+    beam = _BEAM * max(size / _BEAM_EXEMPLARS, 1) ** _BEAM_GROWTH
+    return min(round(beam * (_CROWDED_WIDENING if is_crowded else 1)), _MAX_BEAM), is_crowded
 
 
 def of_image(connection: Connection, build: Build, image_id: int) -> StoredExemplars:

@@ -8,14 +8,20 @@ from pgvector import HalfVector
 from superdb.store.builds import Build, per_contents
 from superdb.store.database import Connection, Database, integers
 
-# Section 3.1. The pyramid is too wide to index, so each descriptor shortlists by an indexed
-# sketch and then ranks exactly. Ties go in the order of the thesis's algorithm 1.
+# Section 3.1. The pyramid is too wide to index, so each descriptor shortlists by a sketch and then
+# ranks exactly. Ties go in the order of the thesis's algorithm 1. A shortlist that the index
+# leaves short is made again by a scan: "+ 0" hides the order from the index.
 _RANKING = """
     SELECT image_id, {turn} AS turn,
            row_number() OVER (ORDER BY {descriptor} <-> %({descriptor})b, image_id) AS rank
-    FROM (SELECT image_id, {descriptor} FROM {table}
-          WHERE is_evidence AND image_id <> ALL(%(excluded)s::int[])
-          ORDER BY {sketch} <-> %({sketch})b LIMIT %(shortlist)s) shortlist"""
+    FROM {table} JOIN unnest((
+        SELECT CASE WHEN count(*) = %(shortlist)s THEN array_agg(image_id)
+                    ELSE ARRAY({by_distance} + 0, image_id LIMIT %(shortlist)s) END
+        FROM ({by_distance} LIMIT %(from_index)s) found)) shortlist (image_id) USING (image_id)"""
+_BY_DISTANCE = """
+    SELECT image_id FROM {table} WHERE is_evidence AND image_id <> ALL(%(excluded)s::int[])
+    ORDER BY ({sketch} <-> %({sketch})b)"""
+_EXACT_IMAGES = 5_000  # up to here a scan takes milliseconds, and copies can't mislead it
 RETRIEVAL_SET = """
     SELECT image_id FROM ({rankings}) ranks
     GROUP BY image_id ORDER BY min(3 * rank + turn) LIMIT %(size)s"""
@@ -45,7 +51,12 @@ PAIR_VOTES = """
 def retrieval_statement(build: Build) -> str:
     table = build.partition("global_descriptors")
     rankings = (
-        _RANKING.format(turn=turn, descriptor=descriptor, sketch=sketch, table=table)
+        _RANKING.format(
+            turn=turn,
+            descriptor=descriptor,
+            table=table,
+            by_distance=_BY_DISTANCE.format(table=table, sketch=sketch),
+        )
         for turn, (descriptor, sketch) in enumerate(_SKETCHES.items())
     )
     return RETRIEVAL_SET.format(rankings=" UNION ALL ".join(rankings))
@@ -61,11 +72,15 @@ def retrieval_set(
     """The `size` images of least minimum rank, best first."""
     shortlist = size * 3 // 2
     values = {name: HalfVector(value) for name, value in descriptors.items()}
+    sizes = {
+        "size": size,
+        "shortlist": shortlist,
+        "from_index": shortlist if build.size > _EXACT_IMAGES else 0,
+    }
     with connection.transaction():
         connection.execute(f"SET LOCAL hnsw.ef_search = {shortlist}")
         rows = connection.execute(
-            retrieval_statement(build),
-            {**values, "excluded": integers(excluded), "shortlist": shortlist, "size": size},
+            retrieval_statement(build), {**values, **sizes, "excluded": integers(excluded)}
         )
         return [row[0] for row in rows]
 

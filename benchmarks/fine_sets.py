@@ -1,0 +1,65 @@
+"""The four sets of thin and small things, and how labels are scored on them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from benchmarks.bench import Bench
+
+SETS = ("vessels", "neurons", "aerial", "nuclei")
+LABELS = ("1", "5", "20", "strokes")  # full masks of so many images, or strokes on five
+PICTURED = "nuclei"  # the one set whose licence, CC0, lets the docs show it
+NO_LABEL = 255
+
+
+@dataclass(frozen=True)
+class Pair:
+    image: Path
+    mask: Path
+
+    def read(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.asarray(Image.open(self.image)), np.asarray(Image.open(self.mask))
+
+
+def class_names(bench: Bench, name: str) -> list[str]:
+    return (bench.data / "fine" / name / "classes.txt").read_text().split()
+
+
+def split(bench: Bench, name: str, part: str) -> list[Pair]:
+    folder = bench.data / "fine" / name / part
+    images = sorted((folder / "images").iterdir())
+    return [Pair(image, folder / "masks" / f"{image.stem}.png") for image in images]
+
+
+def training(bench: Bench, name: str, labels: str) -> list[Pair]:
+    five = split(bench, name, "train")
+    if labels == "strokes":
+        return [Pair(each.image, bench.data / "strokes" / name / each.mask.name) for each in five]
+    return (five + split(bench, name, "val"))[: int(labels)]
+
+
+def pictured(bench: Bench) -> list[Pair]:
+    return split(bench, PICTURED, "test")[:3]
+
+
+def prediction_file(bench: Bench, labeller: str, labels: str, pair: Pair) -> Path:
+    folder = bench.work / "predictions"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / f"{labeller}-{labels}-{pair.image.stem}.npy"
+
+
+def confusion(
+    truth: np.ndarray, guess: np.ndarray, classes: int, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """Pixels by true class and guessed class."""
+    codes = truth.astype(int) * classes + guess
+    return np.bincount(codes, weights, classes**2).reshape(classes, classes)
+
+
+def iou(counts: np.ndarray) -> float:
+    """Of the second class where there are two, else the mean."""
+    both = counts.diagonal()
+    each = both / (counts.sum(axis=0) + counts.sum(axis=1) - both)
+    return float(each[1] if len(each) == 2 else np.nanmean(each))
