@@ -51,7 +51,7 @@ def test_an_open_transaction_elsewhere_is_named_and_not_waited_for(
         monkeypatch.setattr(module, "LIMITED_WAIT", "SET LOCAL lock_timeout = '100ms'")
     write_scenes(tmp_path, range(20, 29))
     with psycopg.connect(copy.url) as notebook:
-        notebook.execute("SELECT FROM exemplars, class_frequency LIMIT 1")
+        notebook.execute("SELECT FROM global_descriptors, class_frequency LIMIT 1")
         with pytest.raises(SuperdbError, match="holds a transaction open"):
             copy.ingest(tmp_path)
         with pytest.raises(SuperdbError, match="holds a transaction open"):
