@@ -99,9 +99,16 @@ def find(connection: Connection, name: str, active: bool = True) -> Build | None
     return next(iter(_select(connection, "name = %s AND active = %s", name, active)), None)
 
 
+def refreshed(connection: Connection, build: Build) -> Build:
+    return _select(connection, "id = %s", build.id)[0]
+
+
 @contextmanager
 def reading(database: Database, name: str) -> Iterator[Build]:
-    """The active build of that name, which no one may replace meanwhile."""
+    """The active build of that name, which no one may replace meanwhile.
+
+    Nor does a change to the classes or to many images commit meanwhile.
+    """
     with (
         database.connection() as connection,
         locks.holding(connection, Lock.BUILD, name, shared=True),
@@ -201,7 +208,7 @@ def unpack_arrays(packed: bytes) -> dict[str, np.ndarray]:
     return dict(np.load(io.BytesIO(packed), allow_pickle=False))
 
 
-@lru_cache(maxsize=4)
+@cached(LRUCache(4), lambda _, build: build, threading.Lock())
 def arrays(database: Database, build: Build) -> dict[str, np.ndarray]:
     with database.connection() as connection:
         row = connection.execute("SELECT arrays FROM builds WHERE id = %s", [build.id], binary=True)
@@ -217,9 +224,13 @@ def missing_images(connection: Connection, build: Build) -> list[int]:
     return [row[0] for row in rows]
 
 
+def commit_lazily(connection: Connection) -> None:
+    """For a transaction of derived rows alone, which are made again if a crash loses them."""
+    connection.execute("SET LOCAL synchronous_commit = off")
+
+
 def claim_image(connection: Connection, build: Build, image_id: int) -> bool:
     """False if the image is in the build already, as when a cluster runs a task twice."""
-    connection.execute("SET LOCAL synchronous_commit = off")  # lost rows are made again
     insert = "INSERT INTO build_images (build_id, image_id) VALUES (%s, %s) ON CONFLICT DO NOTHING"
     return connection.execute(insert, [build.id, image_id]).rowcount > 0
 

@@ -1,8 +1,9 @@
 """Stored images: writing them, naming them and reading them back."""
 
 import hashlib
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from superdb.core.annotation import Annotation
 from superdb.core.errors import SuperdbError
 from superdb.core.raster import Raster
 from superdb.formats.images.opening import open_raster
-from superdb.store import masks
-from superdb.store.database import Connection, scalar
+from superdb.store import classes, masks
+from superdb.store.database import Connection, scalar, storable
 
 TRAIN = "train"
 
@@ -23,6 +24,7 @@ class StoredImage:
     split: str
     raster: Raster
     annotation: Annotation
+    revision: int = 0  # of its mask
 
     @property
     def pixels(self) -> np.ndarray:
@@ -51,19 +53,35 @@ def pixel_digest(pixels: np.ndarray) -> str:
 
 
 def describe(name: str, data: bytes, raster: Raster) -> NewImage:
-    return NewImage(name, data, *raster.shape, pixel_digest(raster.rgb))
+    if "\0" in name:
+        raise SuperdbError(f"The name {name!r} holds a NUL character. Give the image another.")
+    return NewImage(storable(name), data, *raster.shape, pixel_digest(raster.rgb))
 
 
-def find_or_add(connection: Connection, image: NewImage) -> tuple[int, bool]:
-    """The image's id, and whether it is new."""
-    identity = image.name, hashlib.sha256(image.data).hexdigest()
-    found = scalar(connection, "SELECT id FROM images WHERE name = %s AND sha256 = %s", *identity)
-    if found is not None:
-        return found, False
-    insert = """INSERT INTO images (name, sha256, split, width, height, pixel_sha256, data)
-                VALUES (%s, %s, %s, %s, %s, %s, %s) RETURNING id"""
-    rest = TRAIN, image.width, image.height, image.pixel_sha256, image.data
-    return scalar(connection, insert, *identity, *rest), True
+def find(connection: Connection, pixel_sha256: str, name: str = "") -> int | None:
+    """The image with these pixels. Release 0.2.0 may have stored them under several names."""
+    query = "SELECT id FROM images WHERE pixel_sha256 = %s ORDER BY name <> %s, id LIMIT 1"
+    return scalar(connection, query, pixel_sha256, name)
+
+
+def find_file(connection: Connection, data: bytes) -> int | None:
+    query = "SELECT min(id) FROM images WHERE sha256 = %s"
+    return scalar(connection, query, hashlib.sha256(data).hexdigest())
+
+
+def insert(connection: Connection, image: NewImage, split: str = TRAIN) -> int:
+    statement = """INSERT INTO images (name, sha256, split, width, height, pixel_sha256, data)
+                   VALUES (%s, %s, %s, %s, %s, %s, %s) RETURNING id"""
+    digests = hashlib.sha256(image.data).hexdigest(), image.pixel_sha256
+    values = image.name, digests[0], split, image.width, image.height, digests[1], image.data
+    return scalar(connection, statement, *values)
+
+
+def checked_split(split: str) -> str:
+    """In lower case, so that `Train` is evidence too."""
+    if not (split.strip() and split.isprintable()):
+        raise SuperdbError("A split's name is printable text, such as train, val or test.")
+    return split.strip().lower()
 
 
 def move(connection: Connection, image_id: int, split: str) -> bool:
@@ -71,31 +89,48 @@ def move(connection: Connection, image_id: int, split: str) -> bool:
     return connection.execute(update, [split, image_id, split]).rowcount > 0
 
 
-def load(connection: Connection, image_id: int) -> StoredImage:
+def load(connection: Connection, image_id: int, revision: int | None = None) -> StoredImage:
     row = connection.execute(
         "SELECT name, split, data FROM images WHERE id = %s", [image_id], binary=True
     ).fetchone()
-    png = masks.current_png(connection, image_id)
-    if row is None or png is None:
+    if row is None:
         raise SuperdbError(f"Image {image_id} is no longer in the collection. Try again.")
     name, split, data = row
-    return StoredImage(
-        image_id, name, split, open_raster(data, name), Annotation(masks.unpack(png))
-    )
+    mask = masks.load(connection, image_id, revision)
+    names = classes.names(connection)
+    if revision is not None:
+        names |= {each.id: each.name for each in classes.retired(connection)}
+    annotation = replace(mask.annotation, classes=names)
+    return StoredImage(image_id, name, split, open_raster(data, name), annotation, mask.revision)
 
 
-def resolve(connection: Connection, names: Sequence[str]) -> list[int]:
-    """Ids for names as users type them: `stem`, or `stem#id` where several share a stem."""
+def resolve(connection: Connection, names: Sequence[str], second_names: bool = True) -> list[int]:
+    """Ids for names as users type them: `stem`, or `stem#id` where several share a stem.
+
+    A second name is one under which an ingest met a photo that was stored already.
+    """
+    if unprintable := [name for name in names if "\0" in name]:
+        raise SuperdbError(f"No stored image is named {unprintable[0]!r}.")
     rows = connection.execute(
-        """SELECT wanted, i.id, i.name, i.split, i.width, i.height
-           FROM images i, LATERAL (VALUES (i.name), (i.name || '#' || i.id)) AS known (wanted)
-           WHERE wanted = ANY(%s) ORDER BY i.id""",
-        [list(names)],
+        r"""SELECT wanted, i.id, i.name, i.split, i.width, i.height
+            FROM unnest(%s::text[]) wanted, LATERAL (
+                SELECT id FROM images WHERE name = wanted
+                UNION SELECT id FROM images
+                      WHERE id = substring(wanted, '#([0-9]{1,9})$')::int
+                        AND name || '#' || id = wanted
+                UNION SELECT image_id FROM mask_files
+                      WHERE name = wanted AND NOT EXISTS (SELECT FROM images WHERE name = wanted)
+            ) found JOIN images i USING (id) ORDER BY i.id""",
+        [list(map(storable, names))],
     )
-    choices: dict[str, dict[int, str]] = {name: {} for name in names}
+    choices: dict[str, dict[int, str]] = {storable(name): {} for name in names}
     for wanted, image_id, name, split, width, height in rows:
+        if not second_names and wanted not in (name, f"{name}#{image_id}"):
+            raise SuperdbError(f"{wanted} is the same photo as {name}, and is stored as that.")
         choices[wanted][image_id] = f"{name}#{image_id} ({split}, {width}×{height})"
     for name, found in choices.items():
+        if not found and re.search(r"#\d+$", name):
+            raise SuperdbError(f"The image {name} was removed, or was never stored.")
         if not found:
             raise SuperdbError(
                 f"No stored image is named {name}. A name is a file's stem; "
@@ -105,7 +140,12 @@ def resolve(connection: Connection, names: Sequence[str]) -> list[int]:
             raise SuperdbError(
                 f"Several images are named {name}: {', '.join(found.values())}. Pick one."
             )
-    return [next(iter(found)) for found in choices.values()]
+    return list(dict.fromkeys(next(iter(found)) for found in choices.values()))
+
+
+def name_of(connection: Connection, image_id: int) -> str:
+    """Its stem, with no id."""
+    return scalar(connection, "SELECT name FROM images WHERE id = %s", image_id)
 
 
 def names(connection: Connection, image_ids: Sequence[int]) -> dict[int, str]:
@@ -143,18 +183,26 @@ def count_by_split(connection: Connection) -> dict[str, int]:
     return {row[0]: row[1] for row in rows}
 
 
-def remove(connection: Connection, names: Sequence[str]) -> None:
-    """A name that no stored image has may be that of a saved parse."""
-    parsed_only = connection.execute(
-        """DELETE FROM parses WHERE name = ANY(%s) AND name NOT IN (SELECT name FROM images)
-           RETURNING name""",
-        [list(names)],
+def count_labelled(connection: Connection, split: str) -> int:
+    query = """SELECT count(*) FROM images i
+               WHERE split = %s AND EXISTS (SELECT FROM image_classes WHERE image_id = i.id)"""
+    return scalar(connection, query, split)
+
+
+def only_parsed(connection: Connection, names: Sequence[str]) -> list[str]:
+    """The names that a saved parse has, and no stored image."""
+    rows = connection.execute(
+        "SELECT name FROM parses WHERE name = ANY(%s) EXCEPT SELECT name FROM images ORDER BY 1",
+        [[storable(name) for name in names if "\0" not in name]],
     )
-    ids = resolve(connection, sorted(set(names) - {row[0] for row in parsed_only}))
+    return [row[0] for row in rows]
+
+
+def remove(connection: Connection, image_ids: Sequence[int], parsed: Sequence[str]) -> None:
     connection.execute(
         """WITH removed AS (DELETE FROM images WHERE id = ANY(%s) RETURNING name, pixel_sha256)
-           DELETE FROM parses WHERE (name, sha256) IN (SELECT * FROM removed)""",
-        [ids],
+           DELETE FROM parses WHERE (name, sha256) IN (SELECT * FROM removed) OR name = ANY(%s)""",
+        [list(image_ids), list(parsed)],
     )
 
 

@@ -1,43 +1,84 @@
-"""Masks as the database keeps them: packed as PNG, in revisions, each with its origin."""
+"""Masks as the database keeps them: packed, in revisions, each with its origin."""
 
-import hashlib
+import zlib
 from dataclasses import dataclass
+from datetime import datetime
 
 import cv2
 import numpy as np
 
+from superdb.core.annotation import Annotation
+from superdb.core.errors import SuperdbError
 from superdb.core.limits import UNLABELLED
-from superdb.store.database import Connection
+from superdb.store.database import Connection, scalar, storable
 from superdb.vision.runs import run_lengths
+
+
+@dataclass(frozen=True)
+class Mask:
+    """One state of an image's labels."""
+
+    labels: np.ndarray  # (H, W) uint16 class ids
+    drawn: np.ndarray  # as people gave them, before classes were merged or deleted
+    objects: np.ndarray | None = None
+    revision: int = 0  # 0 until it is stored
+    origin: str = ""
+
+    @classmethod
+    def blank(cls, shape: tuple[int, ...]) -> "Mask":
+        labels = np.full(shape, UNLABELLED, np.uint16)
+        return cls(labels, labels)
+
+    @property
+    def annotation(self) -> Annotation:
+        """Without the objects of deleted classes, which are kept in case those are restored."""
+        objects = self.objects
+        if objects is not None and self.drawn is not self.labels:
+            objects = np.where(self.labels == UNLABELLED, 0, objects)
+        return Annotation(self.labels, objects=objects, origin=self.origin)
+
+    def packed(self) -> "PackedMask":
+        as_drawn = self.drawn is self.labels or np.array_equal(self.drawn, self.labels)
+        return PackedMask(
+            pack(self.labels),
+            None if as_drawn else pack(self.drawn),
+            pack_objects(self.objects),
+            pixels_by_class(self.labels),
+        )
 
 
 @dataclass(frozen=True)
 class PackedMask:
     png: bytes
+    drawn_png: bytes | None
+    objects: bytes | None
     pixels: dict[int, int]  # by class id
 
 
-def pack(mask: np.ndarray) -> PackedMask:
-    """From (H, W) uint16 class ids."""
-    lengths, values = run_lengths(mask)
-    counts = np.bincount(values, lengths)[:UNLABELLED]
-    return PackedMask(
-        cv2.imencode(".png", mask, [cv2.IMWRITE_PNG_COMPRESSION, 3])[1].tobytes(),
-        {int(class_id): int(counts[class_id]) for class_id in np.flatnonzero(counts)},
-    )
+def pixels_by_class(labels: np.ndarray) -> dict[int, int]:
+    lengths, values = run_lengths(labels)
+    labelled = values != UNLABELLED
+    counts = np.bincount(values[labelled], lengths[labelled])
+    return {int(class_id): int(counts[class_id]) for class_id in np.flatnonzero(counts)}
 
 
-def reading_of(file_mask: np.ndarray, class_ids: np.ndarray) -> tuple[str, list[int]]:
-    """What a file says, however it numbers its classes: a digest of its regions, and their ids."""
-    lengths, values = run_lengths(file_mask)
-    distinct, firsts, indices = np.unique(values, return_index=True, return_inverse=True)
-    order = np.argsort(firsts)
-    runs = np.stack([lengths, np.argsort(order)[indices]]).astype("<i8")
-    return hashlib.sha256(runs.tobytes()).hexdigest(), class_ids[distinct[order]].tolist()
+def pack(labels: np.ndarray) -> bytes:
+    """From (H, W) uint16."""
+    return cv2.imencode(".png", labels, [cv2.IMWRITE_PNG_COMPRESSION, 3])[1].tobytes()
 
 
 def unpack(png: bytes) -> np.ndarray:
     return np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED))
+
+
+def pack_objects(objects: np.ndarray | None) -> bytes | None:
+    return None if objects is None else zlib.compress(objects.astype("<i4").tobytes(), 3)
+
+
+def unpack_objects(packed: bytes | None, shape: tuple[int, ...]) -> np.ndarray | None:
+    if packed is None:
+        return None
+    return np.frombuffer(bytearray(zlib.decompress(packed)), "<i4").reshape(shape)
 
 
 def current_png(connection: Connection, image_id: int) -> bytes | None:
@@ -49,48 +90,68 @@ def current_png(connection: Connection, image_id: int) -> bytes | None:
     return row[0] if row else None
 
 
-def revise(connection: Connection, image_id: int, mask: PackedMask, origin: str) -> bool:
-    """Makes `mask` current unless it is so already. A trigger drops what the old one derived."""
-    current = current_png(connection, image_id)
-    if current is not None and np.array_equal(unpack(current), unpack(mask.png)):
-        return False
-    connection.execute(
-        """INSERT INTO masks (image_id, revision, origin, png)
-           SELECT %(id)s, coalesce(max(revision), 0) + 1, %(origin)s, %(png)s
-           FROM masks WHERE image_id = %(id)s""",
-        {"id": image_id, "origin": origin, "png": mask.png},
+def load(connection: Connection, image_id: int, revision: int | None = None) -> Mask:
+    """By default the current revision."""
+    row = connection.execute(
+        """SELECT png, drawn_png, objects, revision, origin FROM masks
+           WHERE image_id = %s AND revision = coalesce(%s::numeric, revision)
+           ORDER BY revision DESC LIMIT 1""",
+        [image_id, revision],
+        binary=True,
+    ).fetchone()
+    if row is None and revision is None:
+        raise SuperdbError(f"Image {image_id} is no longer in the collection. Try again.")
+    if row is None:
+        raise SuperdbError(f"The mask has no revision {revision}. `superdb history` lists them.")
+    png, drawn_png, objects, *identity = row
+    labels = unpack(png)
+    drawn = unpack(drawn_png) if drawn_png else labels
+    return Mask(labels, drawn, unpack_objects(objects, labels.shape), *identity)
+
+
+def insert(
+    connection: Connection, image_id: int, mask: PackedMask, origin: str, previous: int | None
+) -> int:
+    """Makes `mask` current, and returns its revision. A trigger drops what the old one derived."""
+    revision = scalar(
+        connection,
+        """INSERT INTO masks (image_id, revision, previous, origin, png, drawn_png, objects)
+           SELECT %s, coalesce(max(revision), 0) + 1, %s, %s, %s, %s, %s
+           FROM masks WHERE image_id = %s RETURNING revision""",
+        *(image_id, previous, storable(origin.replace("\0", "\\0"))),
+        *(mask.png, mask.drawn_png, mask.objects, image_id),
     )
     connection.execute("DELETE FROM image_classes WHERE image_id = %s", [image_id])
-    connection.cursor().executemany(
-        "INSERT INTO image_classes (image_id, class_id, pixels) VALUES (%s, %s, %s)",
-        [(image_id, *pair) for pair in mask.pixels.items()],
-    )
-    return True
-
-
-def file_has_changed(
-    connection: Connection, image_id: int, path: str, reading: tuple[str, list[int]]
-) -> bool:
-    """Records what the file says now, and tells whether that is news.
-
-    A file is compared with its own last reading. A file at a new path, as after a move, is
-    compared with every file read for this image.
-    """
-    rows = connection.execute(
-        "SELECT path, regions_sha256, class_ids FROM mask_files WHERE image_id = %s", [image_id]
-    )
-    earlier = {row[0]: row[1:] for row in rows}
-    if earlier.get(path) == reading:
-        return False
     connection.execute(
-        """INSERT INTO mask_files (image_id, path, regions_sha256, class_ids)
-           VALUES (%s, %s, %s, %s) ON CONFLICT (image_id, path) DO UPDATE
-           SET regions_sha256 = excluded.regions_sha256, class_ids = excluded.class_ids""",
-        [image_id, path, *reading],
+        """INSERT INTO image_classes (image_id, class_id, pixels)
+           SELECT %s, * FROM unnest(%s::int[], %s::int[])""",
+        [image_id, list(mask.pixels), list(mask.pixels.values())],
     )
-    return path in earlier or reading not in earlier.values()
+    return revision
 
 
-def any_file_was_read(connection: Connection, paths: list[str]) -> bool:
-    found = connection.execute("SELECT FROM mask_files WHERE path = ANY(%s) LIMIT 1", [paths])
-    return found.rowcount > 0
+def revisions(connection: Connection, image_id: int) -> list[tuple[int, str, datetime, int | None]]:
+    """Number, origin, time and the revision that it replaced, oldest first."""
+    return connection.execute(
+        "SELECT revision, origin, created_at, previous FROM masks WHERE image_id = %s ORDER BY 1",
+        [image_id],
+    ).fetchall()
+
+
+def revision_at(connection: Connection, image_id: int, moment: datetime) -> int | None:
+    query = "SELECT max(revision) FROM masks WHERE image_id = %s AND created_at <= %s"
+    return scalar(connection, query, image_id, moment)
+
+
+def images_with(connection: Connection, class_id: int) -> list[int]:
+    query = "SELECT image_id FROM image_classes WHERE class_id = %s ORDER BY 1"
+    return [row[0] for row in connection.execute(query, [class_id])]
+
+
+def images_not_as_drawn(connection: Connection) -> list[int]:
+    """Those whose current mask lost pixels of some class to a merge or a deletion."""
+    rows = connection.execute(
+        """SELECT image_id FROM masks GROUP BY image_id
+           HAVING max(revision) = max(revision) FILTER (WHERE drawn_png IS NOT NULL) ORDER BY 1"""
+    )
+    return [row[0] for row in rows]

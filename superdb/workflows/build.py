@@ -3,15 +3,17 @@
 But for `rebuild` and `drop`, callers hold the writer's lock.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 
 from superdb.core.errors import SuperdbError
 from superdb.core.workers import Workers
 from superdb.methods.base import Parameters
 from superdb.methods.registry import builder
-from superdb.store import builds, images, loading, locks
+from superdb.store import builds, changes, images, loading, locks
 from superdb.store.builds import Build
+from superdb.store.changes import Change
 from superdb.store.database import Database
 
 DEFAULT_BUILDS = ("exemplars", "slico100")
@@ -31,13 +33,42 @@ def plan(names: Sequence[str], encoder: str | None, detail: int | None) -> dict[
     return wanted
 
 
+@contextmanager
+def changing(database: Database, workers: Workers) -> Iterator[Change]:
+    """One transaction for a change to the sources and all that is derived from them.
+
+    Until it commits, readers see the old state, whole. Follow it with `update`.
+    """
+    with changes.begin(database) as change:
+        connection = change.open_connection
+        before = {build.id: build for build in builds.every(connection) if build.active}
+        yield change
+        most_touched = 0
+        for build in before.values():
+            # What an interrupted or large ingest left out is added later, image by image.
+            with database.connection() as outside:
+                left_out = set(builds.missing_images(outside, build))
+            stale = [id for id in builds.missing_images(connection, build) if id not in left_out]
+            task = partial(_write_image, change, build, workers.local().threads_each(len(stale)))
+            for _ in workers.local().map(task, stale, build.name):
+                pass
+            after = builds.refreshed(connection, build)
+            if after.contents != build.contents or change.retires_a_class:
+                _renew(change, workers.local(), after)
+            most_touched = max(most_touched, len(stale), build.size - after.size)
+        # A reader makes many searches, so it could straddle the commit. That is harmless for one
+        # image, whose correction shouldn't have to wait for an evaluation.
+        if most_touched > 1 or change.retires_a_class:
+            change.shut_out_readers([build.name for build in before.values()])
+
+
 def update(
     database: Database, workers: Workers, wanted: dict[str, Parameters] | None = None
 ) -> None:
     """Makes the wanted builds, fills every build, and refits those whose collection has doubled."""
     with database.connection() as connection:
         existing = builds.every(connection)
-        training = len(images.labelled(connection, images.TRAIN))
+        training = images.count_labelled(connection, images.TRAIN)
     if not training:
         return
     wanted = wanted or ({} if existing else plan((), None, None))
@@ -117,13 +148,27 @@ def _fill(database: Database, workers: Workers, build: Build) -> None:
         pass
     with database.connection() as connection:
         loading.finish_loading(connection, build)
+        build = builds.refreshed(connection, build)
+    _renew(database, workers, build)
     if not build.active:
         with database.transaction() as connection:
             builds.swap_in(connection, build)
 
 
+def _renew(database: Database, workers: Workers, build: Build) -> None:
+    """Fits again whatever the builder fits to all of the images together."""
+    if renew := getattr(builder(build.name), "renew", None):
+        renew(database, build, workers)
+
+
 def _add_image(database: Database, build: Build, threads: int, image_id: int) -> None:
-    with database.transaction() as connection:
-        if builds.claim_image(connection, build, image_id):
-            image = images.load(connection, image_id)
-            builder(build.name).write_image(database, connection, build, image, threads)
+    with changes.begin(database) as change:
+        builds.commit_lazily(change.open_connection)
+        _write_image(change, build, threads, image_id)
+
+
+def _write_image(change: Change, build: Build, threads: int, image_id: int) -> None:
+    connection = change.open_connection
+    if builds.claim_image(connection, build, image_id):
+        image = images.load(connection, image_id)
+        builder(build.name).write_image(change, connection, build, image, threads)

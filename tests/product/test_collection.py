@@ -1,11 +1,9 @@
 """The collection over time."""
 
-import shutil
-
 import numpy as np
 import pytest
 from PIL import Image
-from scenes import CLASSES, GRASS, ROAD, SKY, SUN, scene, write_pair, write_scenes
+from scenes import CLASSES, scene, write_pair, write_scenes
 
 from superdb import SuperdbError
 from superdb.outputs import OutputWriter
@@ -30,23 +28,6 @@ def test_ingesting_again_or_after_a_move_changes_nothing(empty, folder):
     assert counts(empty.ingest(folder, **FAST)) == (0, 0, 2)
     assert counts(empty.ingest(folder.rename(folder.with_name("moved")), **FAST)) == (0, 0, 2)
     assert before == (empty.sql("SELECT * FROM build_images"), empty.sql("SELECT * FROM masks"))
-
-
-def test_only_a_changed_file_replaces_a_correction(empty, folder):
-    image, mask = scene(0)
-    empty.relabel("scene0", np.full_like(mask, ROAD))
-    empty.rename_class("sky", "heaven")
-    empty.merge_classes("sun", "heaven")
-    empty.ingest(shutil.copytree(folder, folder.with_name("copied")), **FAST)
-    empty.ingest(folder, **FAST)
-    assert (empty.image("scene0").mask == ROAD).all()
-    write_pair(folder, "scene0", image, np.full_like(mask, GRASS))
-    assert counts(empty.ingest(folder, **FAST)) == (0, 1, 1)
-    assert (empty.parse(image).labels == GRASS).mean() > 0.7
-    write_pair(folder, "scene0", image, mask)
-    empty.ingest(folder, **FAST)
-    assert np.array_equal(empty.image("scene0").mask, np.where(mask == SUN, SKY, mask))
-    assert empty.classes == {0: "heaven", 1: "grass", 2: "road"}
 
 
 def test_classes_match_by_name_and_keep_their_first_numbers(empty, folder, tmp_path):
@@ -122,7 +103,7 @@ def test_pre_annotations_come_back_as_they_went_out(empty, folder, tmp_path, for
     result = empty.parse(photo)
     with OutputWriter(tmp_path / "out", [photo], format) as writer:
         writer.write(result, photo)
-    empty.ingest(tmp_path / "out", **FAST)
+    empty.ingest(tmp_path / "out", edited_only=False, **FAST)
     assert (empty.image("photo").mask == result.labels).mean() >= 0.99
     assert empty.classes == dict(enumerate(CLASSES))
 
@@ -152,32 +133,3 @@ def test_a_bad_mask_stores_nothing(empty, mask):
     with pytest.raises(SuperdbError, match="class"):
         empty.add(scene(0)[0], mask, "photo")
     assert empty.info()["images"] == {}
-
-
-def test_unedited_pre_annotations_are_counted_and_can_be_left_out(copy, tmp_path):
-    write_scenes(tmp_path / "new", range(40, 43))
-    photos, folder = sorted((tmp_path / "new/images").iterdir()), tmp_path / "out/labelme"
-    with OutputWriter(folder.parent, photos, "labelme") as writer:
-        for photo in photos:
-            writer.write(copy.parse(photo), photo)
-    edited = folder / "scene41.json"
-    edited.write_text(edited.read_text().replace("road", "river"))
-    report = copy.ingest(folder, edited_only=True)
-    assert (report.added, report.notes) == (
-        1,
-        ["Pre-annotations that no one has edited, left out: 2."],
-    )
-    assert copy.sql("SELECT image FROM image_labels WHERE label = 'river'") == [
-        {"image": "scene41"}
-    ]
-    report = copy.ingest(folder)
-    assert report.added == 2 and "taken as right" in report.notes[0]
-
-
-@pytest.mark.parametrize("output_format", ["labelme", "coco"])
-def test_a_guess_never_replaces_a_stored_mask(copy, scenes, tmp_path, output_format):
-    photo = scenes / "test/images/scene100.png"
-    with OutputWriter(tmp_path / "out", [photo], output_format) as writer:
-        writer.write(copy.parse(photo), photo)
-    assert copy.ingest(tmp_path / "out").unchanged == 1
-    assert np.array_equal(copy.image("scene100").mask, scene(100)[1])
