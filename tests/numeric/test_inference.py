@@ -61,7 +61,7 @@ def test_a_swap_move_is_the_best_of_all_swaps(seed):
 @seeded
 def test_no_swap_improves_the_solution(seed):
     field = random_field(seed)
-    labels = alpha_beta_swap(*field, cycles=20)
+    labels = alpha_beta_swap(*field)
     for pair in combinations(range(4), 2):
         moved = swap_move(labels, pair, *field)
         assert random_fields.energy(moved, *field) >= random_fields.energy(labels, *field) - 1e-8
@@ -108,6 +108,20 @@ def test_the_energy_never_rises(seed):
     for alpha in (0, 1, 2, 1, 0):
         before, labels = crf.energy(labels), crf.expand(labels, alpha)
         assert crf.energy(labels) <= before + 1e-9
+
+
+@seeded
+def test_local_energies_are_what_changing_one_label_costs(seed):
+    crf, field = pixel_crf(seed), random_field(seed)
+    labels = np.random.default_rng(seed).integers(3, size=9)
+    for node, label in product(range(7), range(3)):
+        moved = np.where(np.arange(9) == node, label, labels)
+        change = crf.energy(moved) - crf.energy(labels)
+        assert crf.local_energies(labels)[node, label] == pytest.approx(change)
+        local = random_fields.local_energies(node, labels[:7], *field)
+        change = random_fields.energy(moved[:7], *field) - random_fields.energy(labels[:7], *field)
+        assert local[label] - local[labels[node]] == pytest.approx(change)
+    assert crf.local_energies(crf.solve()).min() > -1e-9
 
 
 def test_a_clique_costs_more_for_each_stray_pixel_up_to_its_cap():

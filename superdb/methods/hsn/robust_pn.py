@@ -8,6 +8,7 @@ import numpy as np
 from superdb.inference.gco import BKEnergy
 
 THETA = 0.6
+_MAX_LAST_MOVES = 100  # each lowers the energy; this only guards against rounding
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,19 @@ class PixelCrf:
             self.unary[np.arange(len(labels)), labels].sum() + self.weights @ cut + cliques
         )
 
+    def local_energies(self, labels: np.ndarray) -> np.ndarray:
+        """(pixels, labels): how the energy changes if that pixel alone takes that label."""
+        own = np.arange(len(labels)), labels
+        energies = self.unary.astype(float)
+        for here, there in (self.edges.T, self.edges.T[::-1]):
+            np.subtract.at(energies, (here, labels[there]), self.weights)
+        for cliques in self.segmentations:
+            slopes = cliques.slopes[cliques.members]
+            straying = cliques.uncapped_costs(labels)[cliques.members]
+            straying[own] += slopes[own]
+            energies += np.minimum(straying - slopes, straying.min(axis=1, keepdims=True))
+        return energies - energies[own][:, None]
+
     def expand(self, labels: np.ndarray, alpha: int) -> np.ndarray:
         """The best labelling in which each pixel keeps its label (0) or takes α (1)."""
         unaries = [
@@ -93,13 +107,21 @@ class PixelCrf:
             return np.where(cut.get_solution()[: len(labels)], alpha, labels)
 
     def solve(self) -> np.ndarray:
-        """Expands every label, likeliest first, and then again those that are left."""
+        """Expands every label, likeliest first, then again those that are left.
+
+        It goes on while any single pixel could gain, so that each one's label is its best.
+        """
         labels = self.unary.argmin(axis=1)
         order = np.argsort(self.unary.sum(axis=0))
         for alpha in order:
             labels = self.expand(labels, alpha)
         for alpha in order[np.isin(order, labels)]:
             labels = self.expand(labels, alpha)
+        for _ in range(_MAX_LAST_MOVES):
+            gains = -self.local_energies(labels).min(axis=0)
+            if gains.max() < 1e-9:
+                break
+            labels = self.expand(labels, int(gains.argmax()))
         return labels
 
 

@@ -51,7 +51,7 @@ class Potentials:
     small_image: np.ndarray
     by_name: dict[str, Classified]
 
-    def decide(self, settings: HsnSettings) -> Labelling:
+    def random_field(self, settings: HsnSettings) -> PixelCrf:
         """A pixel here stands for STEP² of the paper's, and an edge for STEP of them."""
         first = self.by_name[_UNARY]
         class_ids = first.svm.classes
@@ -62,17 +62,25 @@ class Potentials:
             costs = clique_costs(self.by_name[name].over(class_ids), np.bincount(members) * STEP**2)
             cliques.append(Cliques(members, settings.clique_weight * costs, _TRUNCATION))
         edges, contrast = contrast_edges(self.small_image)
-        labels = PixelCrf(
-            -logs * STEP**2, edges, settings.smoothing * STEP * contrast, cliques
-        ).solve()
-        confidence = np.exp(logs[np.arange(len(labels)), labels], dtype=np.float32)
-        small = class_ids[labels].astype(np.uint16).reshape(first.segments.shape)
+        return PixelCrf(-logs * STEP**2, edges, settings.smoothing * STEP * contrast, cliques)
+
+    def decide(self, settings: HsnSettings) -> Labelling:
+        first, field = self.by_name[_UNARY], self.random_field(settings)
+        labels = field.solve()
+        confidence = np.exp(
+            -field.unary[np.arange(len(labels)), labels] / STEP**2, dtype=np.float32
+        )
+        small = first.svm.classes[labels].astype(np.uint16).reshape(first.segments.shape)
         return Labelling(resize_labels(small, self.shape), confidence.reshape(small.shape))
 
     def explain(self, settings: HsnSettings, x: int, y: int) -> Reasons:
-        """The unary probabilities, and each support vector's term for the likeliest class."""
+        """Scores are probabilities, given every other pixel's label.
+
+        The supports are the support vectors' terms for the class that the SVM finds likeliest.
+        """
         first = self.by_name[_UNARY]
-        superpixel = first.segments[move_point(x, y, self.shape, first.segments.shape)]
+        point = move_point(x, y, self.shape, first.segments.shape)
+        superpixel = first.segments[point]
         logs = first.log_probabilities[superpixel]
         terms = (
             first.svm.kernel(first.histograms[[superpixel]])[0] * first.svm.duals[:, logs.argmax()]
@@ -82,7 +90,14 @@ class Potentials:
             for row, term in zip(first.sources.tolist(), terms.tolist())
             if term
         ]
-        return Reasons(dict(zip(first.svm.classes.tolist(), np.exp(logs).tolist())), supports)
+        field = self.random_field(settings)
+        energies = field.local_energies(field.solve()).reshape(*first.segments.shape, -1)[point]
+        odds, ids = np.exp(-energies / STEP**2), first.svm.classes.tolist()
+        return Reasons(
+            dict(zip(ids, (odds / odds.sum()).tolist())),
+            supports,
+            retrieved_scores=dict(zip(ids, np.exp(logs).tolist())),
+        )
 
 
 def gather(database: Database, build: Build, query: Query, settings: HsnSettings) -> Potentials:

@@ -33,3 +33,15 @@ def energy(labels: np.ndarray, data: np.ndarray, edges: np.ndarray, smooth: np.n
     """Equations 4.11 and 4.14. `smooth` is (edges, classes, classes), with λ already in it."""
     pairwise = smooth[np.arange(len(edges)), labels[edges[:, 0]], labels[edges[:, 1]]]
     return float(data[np.arange(len(labels)), labels].sum() + pairwise.sum(dtype=float))
+
+
+def local_energies(
+    node: int, labels: np.ndarray, data: np.ndarray, edges: np.ndarray, smooth: np.ndarray
+) -> np.ndarray:
+    """(classes,): the energy's terms that hold `node`, for each label that it alone might take."""
+    leaving, arriving = (np.flatnonzero(end == node) for end in edges.T)
+    return (
+        data[node]
+        + smooth[leaving, :, labels[edges[leaving, 1]]].sum(axis=0, dtype=float)
+        + smooth[arriving, labels[edges[arriving, 0]]].sum(axis=0, dtype=float)
+    )

@@ -75,24 +75,26 @@ class Votes:
         ratios = likelihoods.pair_log_ratios(votes, self.pair_totals[:-1, :-1], windows)
         return random_fields.contrast_cost(ratios)
 
+    def random_field(self, settings: LocalSettings) -> tuple[np.ndarray, ...] | None:
+        """The data costs, edges and edges' costs of `energy`, unless nothing is smoothed."""
+        if not (isinstance(settings, MrfSettings) and settings.smoothing):
+            return None
+        sizes = np.bincount(self.described.segments.ravel())
+        data = random_fields.data_cost(self.log_ratios(settings), sizes)
+        cost = self.contrast_cost if settings.pairwise == "contrast" else self.cooccurrence_cost
+        return data, self.described.edges, np.float32(settings.smoothing) * cost
+
     def decide(self, settings: LocalSettings) -> Labelling:
         segments, ratios = self.described.segments, self.log_ratios(settings)
-        if not (isinstance(settings, MrfSettings) and settings.smoothing):
-            chosen = ratios.argmax(axis=1)
-        else:
-            from superdb.methods.superparsing.swap import alpha_beta_swap
-
-            data = random_fields.data_cost(ratios, np.bincount(segments.ravel()))
-            is_crf = settings.pairwise == "contrast"
-            cost = self.contrast_cost if is_crf else self.cooccurrence_cost
-            smooth = np.float32(settings.smoothing) * cost
-            chosen = alpha_beta_swap(data, self.described.edges, smooth)
+        field = self.random_field(settings)
+        chosen = _solve(field) if field else ratios.argmax(axis=1)
         odds = np.exp(2 * likelihoods.GAMMA * (ratios - ratios.max(axis=1, keepdims=True)))
         confidence = odds[np.arange(len(chosen)), chosen] / odds.sum(axis=1)
         labels = self.classes[chosen].astype(np.uint16)[segments]
         return Labelling(resize_labels(labels, self.shape), confidence.astype(np.float32)[segments])
 
     def explain(self, settings: LocalSettings, x: int, y: int) -> Reasons:
+        """With a random field, a score is minus the energy, given the neighbours' labels."""
         segments, ids = self.described.segments, self.classes.tolist()
         superpixel = segments[move_point(x, y, self.shape, segments.shape)]
         features = [values[superpixel] for values in self.described.features]
@@ -101,15 +103,26 @@ class Votes:
             voters = superpixel_search.voters(
                 connection, self.build, self.retrieved, features, radii, _SUPPORTS
             )
+        scores, retrieved_scores = self.log_ratios(settings)[superpixel], {}
+        if field := self.random_field(settings):
+            retrieved_scores = dict(zip(ids, scores.tolist()))
+            scores = -random_fields.local_energies(superpixel, _solve(field), *field)
         return Reasons(
-            dict(zip(ids, self.log_ratios(settings)[superpixel].tolist())),
+            dict(zip(ids, scores.tolist())),
             [Support(voter[0], voter[1], voter[2], voter[3:]) for voter in voters],
             self.retrieved,
             {
                 name: {class_id: int(count) for class_id, count in zip(ids, counts) if count}
                 for name, counts in zip(FEATURE_SIZES, self.votes[superpixel])
             },
+            retrieved_scores,
         )
+
+
+def _solve(field: tuple[np.ndarray, ...]) -> np.ndarray:
+    from superdb.methods.superparsing.swap import alpha_beta_swap  # only it needs GCO
+
+    return alpha_beta_swap(*field)
 
 
 def gather(database: Database, build: Build, query: Query, settings: LocalSettings) -> Votes:

@@ -44,14 +44,12 @@ def _promising(
     return from_label | from_label.T
 
 
-def alpha_beta_swap(
-    data: np.ndarray, edges: np.ndarray, smooth: np.ndarray, cycles: int = 5
-) -> np.ndarray:
-    """Labels of low energy, from the local labelling. Arguments are those of `energy`."""
+def alpha_beta_swap(data: np.ndarray, edges: np.ndarray, smooth: np.ndarray) -> np.ndarray:
+    """Labels that no swap improves, from the local labelling. Arguments are those of `energy`."""
     labels = data.argmin(axis=1)
     lowest = energy(labels, data, edges, smooth)
     promising = _promising(labels, data, edges, smooth)
-    for _ in range(cycles):
+    while True:
         before = lowest
         for pair in combinations(range(data.shape[1]), 2):
             if not promising[pair]:
@@ -61,5 +59,4 @@ def alpha_beta_swap(
                 labels, lowest = moved, reached
                 promising = _promising(labels, data, edges, smooth)
         if lowest == before:
-            break
-    return labels
+            return labels
