@@ -36,7 +36,9 @@ from superdb.workflows import classes as class_changes
 from superdb.workflows import images as image_changes
 from superdb.workflows.audit import Suspect
 from superdb.workflows.explain import Explanation
-from superdb.workflows.ingest import IngestReport
+from superdb.workflows.images import Removal, Revision
+from superdb.workflows.ingest_report import IngestReport
+from superdb.workflows.sources import Source
 from superdb.workflows.suggest import Suggestion
 from superdb.workflows.tune import Tuning
 
@@ -105,35 +107,86 @@ class Collection:
 
     def ingest(
         self,
-        path: PathLike | formats.Dataset | None = None,
+        path: PathLike | None = None,
         *,
         split: str | None = None,
         classes: PathLike | None = None,
+        class_ids: bool = False,
         ignore: Sequence[str | int] | str | int = (),
-        builds: Sequence[str] | str = (),
+        objects: str | None = None,
+        bands: Sequence[int] | str | None = None,
+        pages: str | None = None,
         images: PathLike | None = None,
         masks: PathLike | None = None,
-        edited_only: bool = False,
+        forget_options: bool = False,
+        edited_only: bool = True,
+        accept: Sequence[str] | str = (),
+        builds: Sequence[str] | str = (),
         encoder: str | None = None,
         detail: int | None = None,
         on_stored: Callable[[IngestReport], object] = lambda _: None,
+        dataset: formats.Dataset | None = None,
     ) -> IngestReport:
         """Stores a folder's labelled images and adds them to every build.
 
-        Bad files are skipped, and named in the report's `problems`. `on_stored` gets the report
-        before the builds start, which take most of the time.
+        Of a file that was read before, only what has changed in it is applied. The options from
+        `split` to `masks` are remembered for the path.
+
+        Parameters
+        ----------
+        path : path
+            A folder, a zip or an annotation file.
+        split : str, optional
+            Default: the layout's, else "train".
+        classes : path, optional
+            A class list, as text or CSV.
+        class_ids : bool
+            The masks' bare numbers are this collection's class ids.
+        ignore : list
+            Mask values, class names and "#rrggbb" colours that count as unlabelled.
+        objects : str, optional
+            Masks number single objects, all of this class; 0 is "background".
+        bands : list of int, optional
+            The bands to use, counted from 1. Default: all.
+        pages : {"bands", "slices"}, optional
+            What a TIFF's pages are, where the file doesn't say.
+        images, masks : path, optional
+            Where these are, if the layout is not recognised.
+        forget_options : bool
+            Drops the remembered options.
+        edited_only : bool
+            Leaves out superdb's own guesses that no one has edited.
+        accept : list of str
+            Images whose files are taken whole, even if they are guesses.
+        builds, encoder, detail
+            The builds to make, as for `build`. Default: "exemplars" and "slico100".
+        on_stored : callable
+            Gets the report once the images are stored. A large ingest's builds come after that.
+        dataset : Dataset, optional
+            What `superdb.formats.read_dataset` gave for these arguments, to spare a second scan.
+
+        Returns
+        -------
+        IngestReport
+            Counts images `added`, `updated`, `unchanged` and `left_out`. Bad files are skipped and
+            named in `problems`. `conflicts` names files that collide with stored labels.
+
+        Raises
+        ------
+        SuperdbError
+            If the layout isn't recognised, or what the masks mean is only a guess.
+
+        Examples
+        --------
+        >>> report = db.ingest("labelled", ignore="sky")
         """
         wanted = build.plan([builds] if isinstance(builds, str) else builds, encoder, detail)
-        if not isinstance(path, formats.Dataset):
-            path = formats.read_dataset(
-                _path(path),
-                classes=_path(classes),
-                ignore=[str(ignore)] if isinstance(ignore, str | int) else list(map(str, ignore)),
-                images=_path(images),
-                masks=_path(masks),
-            )
-        return ingest.ingest(
-            self._database, self._workers, path, split, edited_only, wanted, on_stored
+        options = {"split": split, "classes": classes, "class_ids": class_ids, "ignore": ignore}
+        options |= {"objects": objects, "bands": bands, "pages": pages}
+        source = Source.of(path, options | {"images": images, "masks": masks}, forget_options)
+        accepted = [accept] if isinstance(accept, str) else accept
+        return ingest.ingest_source(
+            self._database, self._workers, source, dataset, edited_only, accepted, wanted, on_stored
         )
 
     def add(
@@ -142,20 +195,105 @@ class Collection:
         mask: np.ndarray,
         name: str | None = None,
         origin: str = "added in superdb",
+        *,
+        objects: np.ndarray | None = None,
+        base: int | None = None,
     ) -> str:
-        """Stores one image with a mask of class ids, or corrects it. Returns its name.
+        """Stores one image with its mask, or corrects it. The next parse learns from it.
 
-        Pixels of `superdb.UNLABELLED` or below 0 are unlabelled. The next parse learns from it.
+        Parameters
+        ----------
+        name : str, optional
+            Default: the file's stem.
+        origin, objects, base
+            As for `relabel`. A `base` of 0 says that the image is believed to be new.
+
+        Returns
+        -------
+        str
+            Its stored name, which is another if the same photo was stored under that.
+
+        Raises
+        ------
+        ConflictError
+            If the photo is stored under another name, with labels that differ from these.
         """
-        return image_changes.add(self._database, self._workers, image, mask, name, origin)
+        return image_changes.add(
+            self._database, self._workers, image, mask, name, origin, objects, base
+        )
 
-    def relabel(self, name: str, mask: np.ndarray, origin: str = "corrected in superdb") -> None:
-        """Gives a stored image a new mask. Ingesting its unchanged files again won't undo this."""
-        image_changes.relabel(self._database, self._workers, name, mask, origin)
+    def relabel(
+        self,
+        name: str,
+        mask: np.ndarray,
+        origin: str = "corrected in superdb",
+        *,
+        objects: np.ndarray | None = None,
+        base: int | None = None,
+    ) -> int:
+        """Gives a stored image a new mask. Ingesting its files again won't undo this.
 
-    def remove(self, *names: str) -> None:
-        """Forgets images, their masks and saved parses, and all that was derived from them."""
-        image_changes.remove(self._database, names)
+        Parameters
+        ----------
+        origin : str
+            What `history` shows for it.
+        objects : (H, W) int array, optional
+            A number for each object, and 0 elsewhere. Default: pixels that keep their class keep
+            their number.
+        base : int, optional
+            The revision that `mask` was drawn over. Only what differs from it is applied, so newer
+            labels elsewhere stay. Default: the current one.
+
+        Returns
+        -------
+        int
+            The current revision.
+
+        Raises
+        ------
+        ConflictError
+            If the same pixels were given another class since `base`. Nothing is stored.
+
+        Examples
+        --------
+        >>> image = db.image("first")
+        >>> image.mask[:10] = db.add_class("sky")
+        >>> revision = db.relabel("first", image.mask, base=image.revision)
+        """
+        return image_changes.relabel(
+            self._database, self._workers, name, mask, origin, objects, base
+        )
+
+    def history(self, name: str) -> list[Revision]:
+        """Lists a mask's revisions, oldest first.
+
+        Each has its `number`, `origin`, `created_at` and `pixels_changed`.
+        """
+        return image_changes.history(self._database, name)
+
+    def revert(self, name: str, to: int | None = None, *, base: int | None = None) -> str:
+        """Stores an earlier revision of a mask again, as the newest, and says what it did.
+
+        Parameters
+        ----------
+        to : int, optional
+            Default: the revision that the current one replaced.
+        base : int, optional
+            Raises `ConflictError` unless this is still the current revision.
+        """
+        return image_changes.revert(self._database, self._workers, name, to, base)
+
+    def set_split(self, names: Sequence[str] | str, split: str) -> None:
+        """Moves images to a split. Only "train" is evidence."""
+        listed = [names] if isinstance(names, str) else names
+        image_changes.set_split(self._database, self._workers, listed, split)
+
+    def remove(self, *names: str, dry_run: bool = False) -> list[Removal]:
+        """Forgets images, their masks' history and their saved parses, and lists what went.
+
+        It can't be undone. With `dry_run` it only lists.
+        """
+        return image_changes.remove(self._database, names, self._workers, dry_run)
 
     def build(self, name: str, *, encoder: str | None = None, detail: int | None = None) -> None:
         """Makes a build, or makes it again. The old one answers until the new one is complete.
@@ -181,16 +319,28 @@ class Collection:
         build.drop(self._database, name)
 
     def add_class(self, name: str) -> int:
-        """The id of the class of that name, which is made if it is new."""
+        """The id of the class of that name, in any letter case. It is made if there is none."""
         return class_changes.add(self._database, name)
 
-    def rename_class(self, old: str, new: str) -> None:
-        """Renames a class. Files that use the old name still find it."""
-        class_changes.rename(self._database, old, new)
+    def rename_class(self, old: str, new: str) -> str:
+        """Renames a class, and says what it did. Files that use the old name still find it."""
+        return class_changes.rename(self._database, old, new)
 
-    def merge_classes(self, source: str, target: str) -> None:
-        """Relabels `source` as `target`, now and in files ingested later."""
-        class_changes.merge(self._database, self._workers, source, target)
+    def recolour_class(self, name: str, colour: Sequence[int] | str) -> None:
+        """Gives a class a colour: "#rrggbb", or red, green and blue from 0 to 255."""
+        class_changes.recolour(self._database, name, colour)
+
+    def merge_classes(self, source: str, target: str) -> str:
+        """Relabels `source` as `target`, now and in files ingested later, and says what it did."""
+        return class_changes.retire(self._database, self._workers, source, target)
+
+    def delete_class(self, name: str) -> str:
+        """Makes a class's pixels unlabelled, now and in later ingests, and says what it did."""
+        return class_changes.retire(self._database, self._workers, name, None)
+
+    def restore_class(self, name: str) -> str:
+        """Undoes a class's merge or deletion, and says what it did. Later labels stay."""
+        return class_changes.restore(self._database, self._workers, name)
 
     # Labelling photos
 
@@ -451,9 +601,16 @@ class Collection:
         """RGB by class id."""
         return class_changes.legend(self._database)[1]
 
-    def image(self, name: str) -> StoredImage:
-        """A stored image's upright `pixels`, current `mask` and `split`."""
-        return image_changes.load(self._database, name)
+    def image(self, name: str, revision: int | None = None) -> StoredImage:
+        """A stored image's upright `pixels`, its `split`, and its `mask` at a `revision`.
+
+        By default that is the current one. `annotation.objects` numbers its objects, or is None.
+        """
+        return image_changes.load(self._database, name, revision)
+
+    def find(self, image: ImageLike) -> str | None:
+        """`stem#id` of the stored image that has the same pixels, under whatever name, or None."""
+        return image_changes.find(self._database, image)
 
     def measure(self, name: str, *, pixel_size: str | None = None) -> Measurements:
         """Measures the objects of a stored image's mask. A parse has a `measure` of its own.
@@ -530,7 +687,3 @@ class Collection:
             If the file is damaged, or the database holds a collection and `replace` is false.
         """
         upgrade.restore(self._database, self._workers.local(), Path(path), replace)
-
-
-def _path(path: PathLike | None) -> Path | None:
-    return None if path is None else Path(path).expanduser()
