@@ -1,5 +1,7 @@
 """`superdb info`."""
 
+from typing import Any
+
 from superdb.cli.options import Db, Json, existing
 from superdb.cli.printing import print_json, print_table, say
 from typer import Typer
@@ -9,7 +11,7 @@ app = Typer()
 
 @app.command()
 def info(as_json: Json = False, db: Db = None) -> None:
-    """Show the collection's images, classes and builds."""
+    """Show the collection's images, classes and builds, and how well each class is learned."""
     with existing(db) as collection:
         facts = collection.info()
     if as_json:
@@ -21,3 +23,25 @@ def info(as_json: Json = False, db: Db = None) -> None:
         for name, build in facts["builds"].items()
     ]
     print_table(["build", "images", "MB", "tuned"], rows)
+    if step := facts["pixel_step"]:
+        _print_pixel_step(step)
+
+
+def _print_pixel_step(step: dict[str, Any]) -> None:
+    labels = "strokes" if step["from_strokes"] else "masks"
+    say(f"\nChosen on held-out pixels, from the {labels} of {step['images']} of the images:")
+    say(f"Resolution: a patch spans {step['patch_side']:.1f} pixels")
+    say(
+        f"Pixel step: {'on' if step['refines'] else 'off'}; "
+        f"it changes the mean IoU by {100 * step['gain']:+.1f} points"
+    )
+    if step["refines"]:
+        say(f"Trust in tokens: {step['token_trust']:g}")
+        say(f"Extra weight of patch scores: {step['patch_weight']:g}")
+    iou = step["held_out_iou"]
+    rows = [
+        (name, f"{iou[name]:.1%}" if name in iou else "too few to test", f"{weight:.2f}")
+        for name, weight in step["class_weights"].items()
+    ]
+    say("")
+    print_table(["class", "held-out IoU", "weight"], rows)

@@ -36,3 +36,42 @@ def resize_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 def move_point(x: int, y: int, shape: tuple[int, ...], to: tuple[int, ...]) -> tuple[int, int]:
     """The row and column, in an array of shape `to`, under a pixel of an image of `shape`."""
     return int((y + 0.5) * to[0] / shape[0]), int((x + 0.5) * to[1] / shape[1])
+
+
+def interpolate(
+    grid: np.ndarray, y: np.ndarray, x: np.ndarray, shape: tuple[int, ...]
+) -> np.ndarray:
+    """(pixels, channels): a (rows, columns, channels) grid, stretched over an image of `shape`."""
+
+    def between(places: np.ndarray, axis: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        last = grid.shape[axis] - 1
+        exact = np.clip((places + 0.5) * grid.shape[axis] / shape[axis] - 0.5, 0, last)
+        before = exact.astype(int)
+        return before, np.minimum(before + 1, last), (exact - before).astype(np.float32)[:, None]
+
+    (top, bottom, down), (left, right, across) = between(y, 0), between(x, 1)
+    upper = grid[top, left] * (1 - across) + grid[top, right] * across
+    lower = grid[bottom, left] * (1 - across) + grid[bottom, right] * across
+    return upper + (lower - upper) * down
+
+
+def stretched_part(
+    plane: np.ndarray,
+    shape: tuple[int, ...],
+    corner: tuple[int, int],
+    size: tuple[int, ...],
+    step: int = 1,
+) -> np.ndarray:
+    """Of a plane stretched over an image of `shape`: `size` cells, `step` pixels wide, from the
+    image's row and column `corner` on."""
+    down, across = plane.shape[0] / shape[0], plane.shape[1] / shape[1]
+    source = np.array(
+        [
+            [across * step, 0, (corner[1] + step / 2) * across - 0.5],
+            [0, down * step, (corner[0] + step / 2) * down - 0.5],
+        ]
+    )
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(
+        plane, source, (size[1], size[0]), flags=flags, borderMode=cv2.BORDER_REPLICATE
+    )

@@ -1,147 +1,107 @@
-"""The default method: kernel ridge, fitted for each photo on its nearest stored exemplars."""
+"""The default method's four steps: encode, retrieve, score patches, refine pixels."""
 
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from superdb.core.workers import side_by_side
-from superdb.encoders.patches import tiles
-from superdb.methods.base import Labelling, NoEvidenceError, Query, Reasons, Support
+from superdb.methods.base import Labelling, Query, Reasons, Support
 from superdb.methods.exemplar import upsampling
-from superdb.methods.exemplar.build import tokens_of
-from superdb.methods.exemplar.clustering import query_centres
-from superdb.methods.exemplar.ridge import Ridge, kernel, ridges
+from superdb.methods.exemplar.encoding import tokens_of
+from superdb.methods.exemplar.filters import filled_values, filter_scales, responses_at
+from superdb.methods.exemplar.pixel_model import PATCH_SHARPNESS, PixelModel
+from superdb.methods.exemplar.refining import Refiner
+from superdb.methods.exemplar.renewal import model_without
+from superdb.methods.exemplar.retrieval import Matches, find_neighbours  # noqa: F401
 from superdb.methods.exemplar.settings import ExemplarSettings
 from superdb.store.builds import Build
 from superdb.store.database import Database
-from superdb.store.exemplar import exemplars
-from superdb.store.exemplar.exemplars import StoredExemplars
-from superdb.vision.resizing import move_point, resize, resize_labels, shape_with_area
+from superdb.store.exemplar import pixels
+from superdb.vision.resizing import move_point
 
-QUERIES = 100  # for each tile
-NEIGHBOURS = 20  # of each query
-_MAX_CONNECTIONS = 4
-_LEAST_SCORE = 0.35  # of the highest: a class that stays under it at every patch is absent
-_LABEL_PIXELS_A_PATCH = 48**2  # borders are drawn no finer than this, however large the photo
-_MAX_LABEL_PIXELS = 6_000_000
+_OUTSIZED = 3.5  # times the area of the largest training image
+_ALWAYS_REFINED_PIXELS = 2_000_000
+_SHOWN_PIXELS = 8
 
 
 @dataclass(frozen=True)
-class Neighbours:
-    """The exemplars nearest to some tokens, with what the ridge needs to know of their classes."""
-
-    found: StoredExemplars
-    priors: np.ndarray  # of each exemplar's class
-
-    def fit(self, settings: ExemplarSettings) -> Ridge:
-        looseness = ridges(self.found.areas, self.priors, settings.ridge, settings.alpha)
-        return Ridge.fit(self.found.embeddings, looseness)
-
-    def scores(
-        self, tokens: np.ndarray, classes: np.ndarray, settings: ExemplarSettings, threads: int = 1
-    ) -> np.ndarray:
-        """(tokens, classes)."""
-        parts = partial(self.fit, settings), partial(kernel, tokens, self.found.embeddings)
-        ridge, likeness = side_by_side(parts, threads)
-        return likeness @ ridge.solve(self.found.classes[:, None] == classes)
-
-
-def find_neighbours(
-    database: Database,
-    build: Build,
-    queries: np.ndarray,
-    excluded: tuple[int, ...],
-    threads: int = 1,
-) -> Neighbours:
-    shares = np.array_split(queries, min(threads, _MAX_CONNECTIONS, len(queries)))
-    searches = [
-        partial(exemplars.nearest, database, build, s, NEIGHBOURS, excluded) for s in shares
-    ]
-    rows = [row for share in side_by_side(searches, threads) for row in share]
-    if not rows:
-        raise NoEvidenceError(build.name)
-    found = StoredExemplars.from_rows(rows)
-    areas = exemplars.class_areas(database, build, excluded)
-    own = np.array([areas.get(class_id, 0) for class_id in found.classes.tolist()])
-    return Neighbours(found, np.maximum(own, 0) / max(sum(areas.values()), 1e-12))
-
-
-@dataclass(frozen=True)
-class Matches:
-    shape: tuple[int, int]
-    tokens: np.ndarray  # (rows, columns, width)
-    neighbours: list[Neighbours]  # for each tile
-    weights: np.ndarray = field(repr=False)  # from `bilateral_weights`
-    threads: int
-
-    @property
-    def classes(self) -> np.ndarray:
-        return np.unique(np.concatenate([each.found.classes for each in self.neighbours]))
+class Findings:
+    database: Database
+    build: Build
+    query: Query
+    matches: Matches
+    model: PixelModel | None
 
     def decide(self, settings: ExemplarSettings) -> Labelling:
-        rows, columns, width = self.tokens.shape
-        classes = self.classes
-        scores = np.empty((rows, columns, len(classes)), np.float32)
-        for tile, neighbours in zip(tiles(rows, columns), self.neighbours):
-            flat = neighbours.scores(
-                self.tokens[tile].reshape(-1, width), classes, settings, self.threads
-            )
-            scores[tile] = flat.reshape(scores[tile].shape)
-        present = scores.max(axis=(0, 1)) >= min(_LEAST_SCORE * scores.max(), scores.max())
-        planes = upsampling.upsample(scores[..., present], self.weights)
-        area = min(rows * columns * _LABEL_PIXELS_A_PATCH, _MAX_LABEL_PIXELS)
-        shape = self.shape if np.prod(self.shape) <= area else shape_with_area(self.shape, area)
-        labels, lead = upsampling.winners(planes, classes[present], shape)
-        return Labelling(resize_labels(labels, self.shape), confidence(lead))
+        query, model = self.query, self.model
+        planes = self.matches.planes(settings, query.threads)
+        if refiner := self.refiner(planes):
+            refined = refiner.label(query.threads, query.wants_probabilities)
+            if refiner.model.choices.refines:
+                return refined
+        sharpness = model.choices.patch_sharpness if model else PATCH_SHARPNESS
+        coarse = upsampling.label(planes, query.raster.shape, sharpness, query.wants_probabilities)
+        return replace(coarse, rims=refined.rims) if refiner else coarse
 
     def explain(self, settings: ExemplarSettings, x: int, y: int) -> Reasons:
-        """Each step is linear in the labels, so a class's score sums its regions' weights."""
-        rows, columns = self.tokens.shape[:2]
-        guide = rows * upsampling.SCALE, columns * upsampling.SCALE
-        shares = upsampling.patch_shares(self.weights, *move_point(x, y, self.shape, guide))
-        terms: dict[tuple, float] = {}
-        for tile, neighbours in zip(tiles(rows, columns), self.neighbours):
-            if (near := shares[tile] > 0).any():
-                found = neighbours.found
-                weights = (
-                    neighbours.fit(settings).weights(self.tokens[tile][near]) @ shares[tile][near]
-                )
-                boxes = map(tuple, found.boxes.tolist())
-                for key, weight in zip(
-                    zip(found.image_ids.tolist(), found.classes.tolist(), boxes), weights
-                ):
-                    terms[key] = terms.get(key, 0) + float(weight)
-        supports = [
-            Support(image, label, weight, box) for (image, label, box), weight in terms.items()
-        ]
-        scores = dict.fromkeys(self.classes.tolist(), 0.0)
+        planes, shape = self.matches.planes(settings, self.query.threads), self.query.raster.shape
+        guide_shape = next(iter(planes.values())).shape
+        supports = self.matches.supports(settings, *move_point(x, y, shape, guide_shape))
+        retrieved = dict.fromkeys(self.matches.classes.tolist(), 0.0)
         for support in supports:
-            scores[support.class_id] += support.weight
-        return Reasons(scores, supports)
+            retrieved[support.class_id] += support.weight
+        refiner = self.refiner(planes)
+        if refiner and refiner.model.choices.refines:
+            scores, alike = refiner.probabilities_at(x, y), self._pixels_like(refiner, x, y)
+            return Reasons(scores, supports, retrieved_scores=retrieved, pixels=alike)
+        # Between the guide's pixels scores are interpolated, which can tip a close call.
+        scores = upsampling.scores_at(planes, shape, x, y)
+        if max(scores, key=scores.__getitem__) == max(retrieved, key=retrieved.__getitem__):
+            return Reasons(retrieved, supports)
+        return Reasons(scores, supports, retrieved_scores=retrieved)
 
+    def refiner(self, planes: dict[int, np.ndarray]) -> Refiner | None:
+        if self.model is None or not needs_filters(self.model, self.query):
+            return None
+        values = filled_values(self.query.raster)
+        if len(filter_scales(values.shape[2])) != len(self.model.scaling.gains):
+            return None  # fitted before the collection's bands changed
+        return Refiner(self.model, values, self.matches.tokens, planes)
 
-def confidence(lead: np.ndarray) -> np.ndarray:
-    """How often a label with this lead over the next was right on validation images."""
-    return 1 / (1 + np.exp(0.5 - 6 * lead))
-
-
-def gather(database: Database, build: Build, query: Query, settings: ExemplarSettings) -> Matches:
-    tokens = tokens_of(query.raster.rgb, build, query.threads, settings.detail)
-    rows, columns, width = tokens.shape
-
-    def search() -> list[Neighbours]:
-        centres = (
-            query_centres(tokens[tile].reshape(-1, width), QUERIES) for tile in tiles(rows, columns)
-        )
+    def _pixels_like(self, refiner: Refiner, x: int, y: int) -> list[Support]:
+        (responses,) = responses_at(refiner.values, np.array([y]), np.array([x]))
+        gains, excluded = refiner.model.scaling.gains, self.query.excluded
+        with self.database.connection() as connection:
+            found = pixels.most_alike(
+                connection, self.build, responses, gains, excluded, _SHOWN_PIXELS
+            )
         return [
-            find_neighbours(database, build, each, query.excluded, query.threads)
-            for each in centres
+            Support(image, label, float(np.exp(-(distance**2) / len(gains))), (left, top, 1, 1))
+            for image, label, left, top, distance in found
         ]
 
-    def weigh() -> np.ndarray:
-        guide = resize(query.raster.rgb, (rows * upsampling.SCALE, columns * upsampling.SCALE))
-        return upsampling.bilateral_weights(guide)
 
-    neighbours, weights = side_by_side([search, weigh], query.threads)
-    return Matches(query.raster.shape, tokens, neighbours, weights, query.threads)
+def needs_filters(model: PixelModel, query: Query) -> bool:
+    """Filters don't carry over to a photo that shows the same things at many times the size."""
+    choices, area = model.choices, np.prod(query.raster.shape)
+    is_enlarged = area > max(_OUTSIZED * choices.largest_image, _ALWAYS_REFINED_PIXELS)
+    has_use = choices.refines or model.rim_network is not None
+    return has_use and (choices.keeps_scale or query.is_window or not is_enlarged)
+
+
+def encode(build: Build, model: PixelModel | None, query: Query, detail: int = 0) -> np.ndarray:
+    """A wider field of view is encoded with patches of the training images' size."""
+    side = 0.0
+    if model and not detail:
+        is_outsized = np.prod(query.raster.shape) > _OUTSIZED * model.choices.largest_image
+        if query.is_window or (is_outsized and model.choices.keeps_scale):
+            side = model.choices.patch_side
+    return tokens_of(query.raster.rgb, build, query.threads, detail, side)
+
+
+def gather(database: Database, build: Build, query: Query, settings: ExemplarSettings) -> Findings:
+    model = model_without(database, build, query.excluded)
+    tokens = encode(build, model, query, settings.detail)
+    matches = Matches.search(
+        database, build, tokens, query.raster.rgb, query.excluded, query.threads
+    )
+    return Findings(database, build, query, matches, model)

@@ -1,15 +1,25 @@
 """From scores on patches to labels on pixels, with borders that follow the image's edges."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from superdb.methods.base import Labelling
+from superdb.methods.exemplar.network import softmax
+from superdb.vision.resizing import move_point, resize, resize_labels, shape_with_area
+
 SCALE = 9  # guide pixels along a patch's side
 _SPREAD = 0.7  # patches
 _COLOUR_TOLERANCE = 15.0  # in OpenCV's 8-bit CIELAB
 _CLASSES_AT_ONCE = 8
+_LABEL_PIXELS_A_PATCH = 48**2  # borders are drawn no finer than this, however large the photo
+_MAX_LABEL_PIXELS = 6_000_000
+
+
+def guide_of(image: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
+    return resize(image, (grid[0] * SCALE, grid[1] * SCALE))
 
 
 def neighbourhoods(grid: np.ndarray) -> np.ndarray:
@@ -63,18 +73,40 @@ def patch_shares(weights: np.ndarray, y: int, x: int) -> np.ndarray:
     return np.bincount(numbers.ravel(), shares.ravel()).reshape(rows, columns)
 
 
-def winners(
-    planes: Iterable[np.ndarray], class_ids: Iterable[int], shape: tuple[int, int]
-) -> tuple[np.ndarray, np.ndarray]:
-    """The best class at each pixel of `shape`, and its lead over the next at the planes' size.
+def label(
+    planes: dict[int, np.ndarray], shape: tuple[int, int], sharpness: float, in_full: bool
+) -> Labelling:
+    """The best class at each pixel of `shape`. `in_full` adds the probabilities.
 
     One plane is enlarged at a time, so memory doesn't grow with the number of classes.
     """
-    labels, highest = np.zeros(shape, np.uint16), np.full(shape, -np.inf, np.float32)
-    first = second = np.zeros(1, np.float32)
-    for plane, class_id in zip(planes, class_ids):
-        first, second = np.maximum(first, plane), np.maximum(second, np.minimum(first, plane))
-        enlarged = cv2.resize(plane, shape[::-1])
+    drawn = _drawn_shape(planes, shape)
+    labels, highest = np.zeros(drawn, np.uint16), np.full(drawn, -np.inf, np.float32)
+    for class_id, plane in planes.items():
+        enlarged = cv2.resize(plane, drawn[::-1])
         np.copyto(labels, np.uint16(class_id), where=enlarged > highest)
         np.maximum(highest, enlarged, out=highest)
-    return labels, first - second
+    scores = [*planes.values()]
+    if len(scores) == 1:  # the absent classes stand at about 0
+        scores.append(np.zeros_like(scores[0]))
+    confidence = softmax(np.stack(scores) * np.float32(sharpness), axis=0).max(axis=0)
+    probabilities = None
+    if in_full:
+        full = np.stack([cv2.resize(plane, shape[::-1]) for plane in planes.values()])
+        probabilities = dict(zip(planes, softmax(full * np.float32(sharpness), axis=0)))
+    return Labelling(resize_labels(labels, shape), confidence, probabilities)
+
+
+def scores_at(
+    planes: dict[int, np.ndarray], shape: tuple[int, int], x: int, y: int
+) -> dict[int, float]:
+    """What `label` compares at one pixel."""
+    drawn = _drawn_shape(planes, shape)
+    at = move_point(x, y, shape, drawn)
+    return {each: float(cv2.resize(plane, drawn[::-1])[at]) for each, plane in planes.items()}
+
+
+def _drawn_shape(planes: dict[int, np.ndarray], shape: tuple[int, int]) -> tuple[int, int]:
+    patches = next(iter(planes.values())).size / SCALE**2
+    area = min(patches * _LABEL_PIXELS_A_PATCH, _MAX_LABEL_PIXELS)
+    return shape if shape[0] * shape[1] <= area else shape_with_area(shape, area)

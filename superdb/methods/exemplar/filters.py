@@ -1,0 +1,215 @@
+"""The filter bank: what the pixel step sees of a pixel's surroundings.
+
+No response depends on direction, so a few images teach every orientation. Wide filters change
+slowly, and are worked out for cells of CELL × CELL pixels.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from superdb.core.raster import Raster
+from superdb.vision.resizing import interpolate
+
+CELL = 4
+_BLOCK = 896  # pixels along a side of what is filtered at once
+_MARGIN = 96  # as far as any filter reaches
+_REFLECT = cv2.BORDER_REFLECT
+_FINE_SCALES = (0.7, 1.6, 3.5)  # standard deviations, in pixels
+_WIDE_SCALES = (8, 16, 32)
+
+Response = tuple[float, np.ndarray]  # the scale, in pixels, and the plane
+
+
+@dataclass(frozen=True)
+class Responses:
+    """Of one block of an image, padded to whole cells."""
+
+    fine: np.ndarray  # (filters, H, W) float32
+    wide: np.ndarray  # (filters, H / CELL, W / CELL) float32
+    scales: np.ndarray  # of each filter, fine and then wide
+
+    def at(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """(pixels, filters), at places counted from the block's corner."""
+        wide = interpolate(self.wide.transpose(1, 2, 0), y, x, self.fine.shape[1:])
+        return np.hstack([self.fine[:, y, x].T, wide])
+
+
+def blocks(shape: tuple[int, ...]) -> list[tuple[slice, slice]]:
+    """Even parts of an image that start at whole cells."""
+
+    def spans(length: int) -> list[slice]:
+        count = -(-length // _BLOCK)
+        side = -(-length // (count * CELL)) * CELL
+        return [slice(start, min(start + side, length)) for start in range(0, length, side)]
+
+    return [(down, across) for down in spans(shape[0]) for across in spans(shape[1])]
+
+
+def filled_values(raster: Raster) -> np.ndarray:
+    """The raster's values, with the nearest data in place of no-data, which so makes no edge."""
+    values, valid = raster.values, raster.valid
+    if valid is None or valid.all():
+        return values
+    if not valid.any():
+        return np.zeros_like(values)
+    _, nearest = cv2.distanceTransformWithLabels(
+        (~valid).astype(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    return values[valid][nearest - 1]
+
+
+def respond(values: np.ndarray, block: tuple[slice, slice]) -> Responses:
+    """Filters a block of (H, W, bands) values."""
+    top, left = (min(span.start, _MARGIN) for span in block)
+    down, across = block
+    seen = values[
+        down.start - top : down.stop + _MARGIN, across.start - left : across.stop + _MARGIN
+    ]
+    lightness, *colours = (_whole_cells(each) for each in _channels(seen))
+    height, width = (-(-(span.stop - span.start) // CELL) * CELL for span in block)
+    fine: list[Response] = []
+    wide: list[Response] = []
+    for response in (*_structure(lightness), *_contrast(lightness), *_tints(colours)):
+        (fine if response[1].shape == lightness.shape else wide).append(response)
+    cells = np.s_[top // CELL : (top + height) // CELL, left // CELL : (left + width) // CELL]
+    return Responses(
+        np.stack([plane[top : top + height, left : left + width] for _, plane in fine]),
+        np.stack([plane[cells] for _, plane in wide]),
+        np.array([scale for scale, _ in fine + wide], np.float32),
+    )
+
+
+def responses_at(values: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """(pixels, filters). Only the blocks that hold one of the pixels are filtered."""
+    found = np.empty((len(y), len(filter_scales(values.shape[2]))), np.float32)
+    for down, across in blocks(values.shape[:2]):
+        inside = (down.start <= y) & (y < down.stop) & (across.start <= x) & (x < across.stop)
+        if inside.any():
+            responses = respond(values, (down, across))
+            found[inside] = responses.at(y[inside] - down.start, x[inside] - across.start)
+    return found
+
+
+@cache
+def filter_scales(bands: int) -> np.ndarray:
+    """The scale of each filter, in pixels."""
+    side = slice(0, 2 * CELL)
+    return respond(np.zeros((side.stop, side.stop, bands), np.float32), (side, side)).scales
+
+
+def _channels(values: np.ndarray) -> list[np.ndarray]:
+    """Lightness, and each further band's difference from the one before."""
+    bands = [np.ascontiguousarray(values[..., band]) for band in range(values.shape[2])]
+    weights = (0.25, 0.6, 0.15) if len(bands) == 3 else [1 / len(bands)] * len(bands)
+    lightness = np.zeros_like(bands[0])
+    for weight, band in zip(weights, bands):
+        lightness += weight * band
+    return [lightness, *(one - other for one, other in pairwise(bands))]
+
+
+def _whole_cells(plane: np.ndarray) -> np.ndarray:
+    height, width = plane.shape
+    return cv2.copyMakeBorder(plane, 0, -height % CELL, 0, -width % CELL, _REFLECT)
+
+
+def _structure(lightness: np.ndarray) -> Iterator[Response]:
+    """Blobs, edges, ridges and grain, at each scale."""
+    finer = lightness
+    for scale in _FINE_SCALES:
+        smooth = _blur(lightness, scale)
+        if finer is lightness:
+            yield scale, smooth
+        yield scale, finer - smooth
+        yield from _derivatives(smooth, scale, is_fine=True)
+        finer = smooth
+    finer = cells = _shrink(finer)
+    for scale in _WIDE_SCALES:
+        smooth = _blur(cells, scale / CELL)
+        yield scale, finer - smooth
+        if scale == _WIDE_SCALES[0]:
+            yield from _derivatives(smooth, scale, is_fine=False)
+        finer = smooth
+
+
+def _derivatives(smooth: np.ndarray, scale: float, is_fine: bool) -> Iterator[Response]:
+    """The gradient's size, and the eigenvalues of the Hessian and the structure tensor."""
+    x, y = _derivative(smooth, 1, 0), _derivative(smooth, 0, 1)
+    xx, xy, yy = _derivative(smooth, 2, 0), _derivative(x, 0, 1), _derivative(smooth, 0, 2)
+    yield scale, cv2.magnitude(x, y)
+    mean, skew = (xx + yy) / 2, (xx - yy) / 2
+    gap = cv2.magnitude(skew, xy)
+    yield from ((scale, mean + gap), (scale, mean - gap))
+    if scale in _FINE_SCALES[:2]:
+        yield from _lines(mean, skew, xy, scale)
+    products = (_shrink(each) if is_fine else each for each in (x * x, x * y, y * y))
+    xx, xy, yy = (_blur(each, max(2 * scale / CELL, 0.5)) for each in products)
+    mean, gap = (xx + yy) / 2, cv2.magnitude((xx - yy) / 2, xy)
+    yield from ((2 * scale, np.sqrt(np.abs(each))) for each in (mean + gap, mean - gap))
+
+
+def _lines(mean: np.ndarray, skew: np.ndarray, xy: np.ndarray, scale: float) -> Iterator[Response]:
+    """For dark lines and light ones: how well the curvature around agrees on a direction, and
+    this pixel's own curvature across it. A faint line stands out from noise only by its length."""
+    for strength in (np.maximum(mean, 0), np.maximum(-mean, 0)):
+        cosine, sine = (_blur(each * strength, 2 + 1.5 * scale) for each in (skew, xy))
+        agreement = cv2.magnitude(cosine, sine)
+        yield 2 * scale, np.sqrt(agreement)
+        yield scale, (skew * cosine + xy * sine) / (agreement + 1e-20)
+
+
+def _contrast(lightness: np.ndarray) -> Iterator[Response]:
+    """Where a pixel stands among those around it, however they are lit."""
+    smooth = _blur(lightness, _FINE_SCALES[0])
+    for radius in (3, 7, 15, 31):
+        square = np.ones((2 * radius + 1,) * 2, np.uint8)
+        low, high = cv2.erode(smooth, square), cv2.dilate(smooth, square)
+        scale = radius / 2.5
+        yield scale, smooth - cv2.dilate(low, square)  # the two top-hats
+        yield scale, cv2.erode(high, square) - smooth
+        span = high - low
+        yield scale, (smooth - low) / (span + 0.01)
+        yield scale, _shrink(span)
+    for scale in (4, 12, 32):
+        offset = smooth - _enlarge(_blur(_shrink(smooth), scale / CELL))
+        spread = np.sqrt(_blur(_shrink(offset * offset), scale / CELL))
+        yield scale, offset / _enlarge(spread + 0.003)
+        yield scale, spread
+
+
+def _tints(colours: list[np.ndarray]) -> Iterator[Response]:
+    for colour in colours:
+        finer = _blur(colour, _FINE_SCALES[0])
+        yield _FINE_SCALES[0], finer
+        for scale in _FINE_SCALES[1:]:
+            smooth = _blur(colour, scale)
+            yield scale, finer - smooth
+            if scale == _FINE_SCALES[1]:
+                yield scale, _shrink(np.abs(finer - smooth))
+            finer = smooth
+        finer = cells = _shrink(finer)
+        for scale in _WIDE_SCALES:
+            smooth = _blur(cells, scale / CELL)
+            yield scale, finer - smooth
+            finer = smooth
+
+
+def _blur(plane: np.ndarray, scale: float) -> np.ndarray:
+    side = 2 * round(2.8 * scale) + 1
+    return cv2.GaussianBlur(plane, (side, side), scale, borderType=_REFLECT)
+
+
+def _derivative(plane: np.ndarray, x: int, y: int) -> np.ndarray:
+    return cv2.Sobel(plane, -1, x, y, ksize=1, scale=(x + y) / 2, borderType=_REFLECT)
+
+
+def _shrink(plane: np.ndarray) -> np.ndarray:
+    return cv2.resize(plane, None, fx=1 / CELL, fy=1 / CELL, interpolation=cv2.INTER_AREA)
+
+
+def _enlarge(cells: np.ndarray) -> np.ndarray:
+    return cv2.resize(cells, None, fx=CELL, fy=CELL)

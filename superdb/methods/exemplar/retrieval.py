@@ -1,0 +1,152 @@
+"""The second and third steps: finds the exemplars nearest to the tokens, and scores the patches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from superdb.core.workers import side_by_side
+from superdb.encoders.patches import tiles
+from superdb.methods.base import NoEvidenceError, Support
+from superdb.methods.exemplar import upsampling
+from superdb.methods.exemplar.clustering import Exemplars, query_centres
+from superdb.methods.exemplar.ridge import Ridge, kernel, ridges
+from superdb.methods.exemplar.settings import ExemplarSettings
+from superdb.store.builds import Build
+from superdb.store.database import Database
+from superdb.store.exemplar import exemplars
+from superdb.store.exemplar.exemplars import StoredExemplars
+
+QUERIES = 100  # for each tile
+NEIGHBOURS = 20  # of each query
+_MAX_CONNECTIONS = 4
+_LEAST_SCORE = 0.35  # of the highest: a class that stays under it at every patch is absent
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """The exemplars nearest to some tokens, with what the ridge needs to know of their classes."""
+
+    found: StoredExemplars
+    priors: np.ndarray  # of each exemplar's class
+
+    @classmethod
+    def unstored(cls, cuts: Sequence[Exemplars]) -> "Neighbours":
+        """All of some exemplars that aren't in the database."""
+        names = "regions", "classes", "boxes", "areas", "embeddings"
+        joined = {name: np.concatenate([getattr(cut, name) for cut in cuts]) for name in names}
+        found = StoredExemplars(np.zeros_like(joined["regions"]), **joined)
+        return cls(
+            found, np.bincount(found.classes, found.areas)[found.classes] / found.areas.sum()
+        )
+
+    def __add__(self, other: "Neighbours") -> "Neighbours":
+        pairs = zip(vars(self.found).values(), vars(other.found).values())
+        found = StoredExemplars(*map(np.concatenate, pairs))
+        return Neighbours(found, np.concatenate([self.priors, other.priors]))
+
+    def fit(self, settings: ExemplarSettings) -> Ridge:
+        looseness = ridges(self.found.areas, self.priors, settings.ridge, settings.alpha)
+        return Ridge.fit(self.found.embeddings, looseness)
+
+    def scores(
+        self, tokens: np.ndarray, classes: np.ndarray, settings: ExemplarSettings, threads: int = 1
+    ) -> np.ndarray:
+        """(tokens, classes)."""
+        parts = partial(self.fit, settings), partial(kernel, tokens, self.found.embeddings)
+        ridge, likeness = side_by_side(parts, threads)
+        return likeness @ ridge.solve(self.found.classes[:, None] == classes)
+
+
+def find_neighbours(
+    database: Database,
+    build: Build,
+    queries: np.ndarray,
+    excluded: tuple[int, ...],
+    threads: int = 1,
+) -> Neighbours:
+    shares = np.array_split(queries, min(threads, _MAX_CONNECTIONS, len(queries)))
+    searches = [
+        partial(exemplars.nearest, database, build, s, NEIGHBOURS, excluded) for s in shares
+    ]
+    rows = [row for share in side_by_side(searches, threads) for row in share]
+    if not rows:
+        raise NoEvidenceError(build.name)
+    found = StoredExemplars.from_rows(rows)
+    areas = exemplars.class_areas(database, build, excluded)
+    own = np.array([areas.get(class_id, 0) for class_id in found.classes.tolist()])
+    return Neighbours(found, np.maximum(own, 0) / max(sum(areas.values()), 1e-12))
+
+
+@dataclass(frozen=True)
+class Matches:
+    """An image's tokens, and the exemplars that score them."""
+
+    tokens: np.ndarray  # (rows, columns, width)
+    neighbours: list[Neighbours]  # for each tile
+    weights: np.ndarray = field(repr=False)  # from `bilateral_weights`
+
+    @classmethod
+    def search(
+        cls,
+        database: Database,
+        build: Build,
+        tokens: np.ndarray,
+        image: np.ndarray,
+        excluded: tuple[int, ...],
+        threads: int = 1,
+    ) -> "Matches":
+        rows, columns, width = tokens.shape
+
+        def search() -> list[Neighbours]:
+            flat = (tokens[tile].reshape(-1, width) for tile in tiles(rows, columns))
+            centres = (query_centres(each, QUERIES) for each in flat)
+            return [find_neighbours(database, build, each, excluded, threads) for each in centres]
+
+        return cls(tokens, *side_by_side([search, partial(_weigh, image, tokens)], threads))
+
+    @classmethod
+    def among(cls, cuts: Sequence[Exemplars], tokens: np.ndarray, image: np.ndarray) -> "Matches":
+        """With no search: every tile is scored by all of the given exemplars."""
+        everywhere = [Neighbours.unstored(cuts)] * len(tiles(*tokens.shape[:2]))
+        return cls(tokens, everywhere, _weigh(image, tokens))
+
+    @property
+    def classes(self) -> np.ndarray:
+        return np.unique(np.concatenate([each.found.classes for each in self.neighbours]))
+
+    def planes(self, settings: ExemplarSettings, threads: int = 1) -> dict[int, np.ndarray]:
+        """By class id: its scores at the guide's size. Classes that are absent are left out."""
+        rows, columns, width = self.tokens.shape
+        classes = self.classes
+        scores = np.empty((rows, columns, len(classes)), np.float32)
+        for tile, neighbours in zip(tiles(rows, columns), self.neighbours):
+            flat = self.tokens[tile].reshape(-1, width)
+            flat = neighbours.scores(flat, classes, settings, threads)
+            scores[tile] = flat.reshape(scores[tile].shape)
+        present = scores.max(axis=(0, 1)) >= min(_LEAST_SCORE * scores.max(), scores.max())
+        planes = upsampling.upsample(scores[..., present], self.weights)
+        return dict(zip(classes[present].tolist(), planes))
+
+    def supports(self, settings: ExemplarSettings, y: int, x: int) -> list[Support]:
+        """At a pixel of the guide. Each step is linear in the labels, so a class's score is the
+        sum of its regions' weights."""
+        shares = upsampling.patch_shares(self.weights, y, x)
+        terms: dict[tuple, float] = {}
+        for tile, neighbours in zip(tiles(*self.tokens.shape[:2]), self.neighbours):
+            if (near := shares[tile] > 0).any():
+                found = neighbours.found
+                weights = (
+                    neighbours.fit(settings).weights(self.tokens[tile][near]) @ shares[tile][near]
+                )
+                boxes = map(tuple, found.boxes.tolist())
+                for key, weight in zip(
+                    zip(found.image_ids.tolist(), found.classes.tolist(), boxes), weights
+                ):
+                    terms[key] = terms.get(key, 0) + float(weight)
+        return [Support(image, label, weight, box) for (image, label, box), weight in terms.items()]
+
+
+def _weigh(image: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+    return upsampling.bilateral_weights(upsampling.guide_of(image, tokens.shape))
