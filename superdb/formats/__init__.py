@@ -1,16 +1,28 @@
-"""Labelled images, read as annotation tools save them."""
+"""Labelled images, read and written as annotation tools save them.
 
-from superdb.formats.files import find_images
-from superdb.formats.recognition import read_dataset
+Each format is a module here, and a line in `registry`. What formats share is in the subpackages.
+"""
+
+from superdb.formats.folder.files import LABELS_ENDING, OVERLAY_ENDING, SHEET_ENDING
+from superdb.formats.folder.names import BACKGROUND, class_name
+from superdb.formats.folder.splits import read_name_list
+from superdb.formats.recognition import find_images, read_dataset
+from superdb.formats.registry import WRITTEN_FORMATS, read_back
 from superdb.formats.sample import Dataset, Entry, Sample, SourceClass
-from superdb.formats.splits import read_name_list
 
 __all__ = [
+    "BACKGROUND",
+    "LABELS_ENDING",
+    "OVERLAY_ENDING",
+    "SHEET_ENDING",
+    "WRITTEN_FORMATS",
     "Dataset",
     "Entry",
     "Sample",
     "SourceClass",
+    "class_name",
     "find_images",
+    "read_back",
     "read_dataset",
     "read_name_list",
 ]

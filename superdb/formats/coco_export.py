@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from superdb.formats.coco import OWN_INFO
-from superdb.formats.names import BACKGROUND
+from superdb.formats.coco import _OWN_INFO as OWN_INFO
+from superdb.formats.folder.names import BACKGROUND
 from superdb.vision.runs import find_runs
 
 

@@ -1,15 +1,22 @@
 """Telling which layout a folder has."""
 
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from superdb.core.errors import SuperdbError
-from superdb.formats import folders, jsonfiles, siftflow, voc
-from superdb.formats.files import list_files, some_of, without_pre_annotations
-from superdb.formats.request import Found, Request
+from superdb.formats import mask_folders
+from superdb.formats.base import Found, Request
+from superdb.formats.folder.files import LEDGER_NAME, is_image, list_files, some_of
+from superdb.formats.folder.names import BACKGROUND, class_name
+from superdb.formats.registry import FORMATS, WRITTEN_FORMATS
 from superdb.formats.sample import Dataset
+
+log = logging.getLogger("superdb")
+
+_UNREAD_IMAGES = {".heic", ".heif", ".avif", ".jxl", ".jp2", ".czi", ".nd2", ".lif", ".dcm"}
 
 
 def read_dataset(
@@ -19,61 +26,108 @@ def read_dataset(
     ignore: Sequence[str] = (),
     images: Path | None = None,
     masks: Path | None = None,
+    objects: str | None = None,
 ) -> Dataset:
     """Recognise a folder or an annotation file, and learn its classes. No image is decoded yet.
 
     `ignore` holds mask values, class names and #rrggbb colours that count as unlabelled.
+    `objects` says that the masks number single objects, and names their class.
     """
     root = path or masks
     if not root or (masks and not images):
         raise SuperdbError("Name a folder to ingest, or both --images DIR and --masks DIR.")
-    request = _request(Path(root), classes, ignore)
+    if objects is not None and class_name(objects) in ("", BACKGROUND):
+        raise SuperdbError("--objects needs the name of the objects' class, such as `nucleus`.")
+    options = Request(Path(), [], classes, ignore, objects, images and Path(images))
+    request = _request(Path(root), options)
     if images and masks:
-        if dataset := folders.read_named(request, Path(images), Path(masks)):
+        if dataset := mask_folders.read_named(request, Path(images), Path(masks)):
             return dataset
-        request = _request(Path(masks), classes, ignore)
+        request = _request(Path(masks), options)
+    return _read(request)
 
-    own_files = without_pre_annotations(request.files, request.root)
-    found, faults = _recognise(replace(request, files=own_files), images)
-    passed_over = bool(found) and own_files != request.files
-    if not found and own_files != request.files:
-        found, faults = _recognise(request, images)
-    if not found and images and (dataset := folders.read_named(request, images, request.root)):
-        return dataset
-    if not found and faults:
-        raise SuperdbError(faults[0])
+
+def find_images(paths: Sequence[Path]) -> list[Path]:
+    """The named files, and the images below the named folders, each once."""
+    found: dict[Path, Path] = {}
+    for path in map(Path, paths):
+        if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises where access is denied)
+            images = [path]
+        else:
+            files = _without_pre_annotations(list_files(path), path)
+            images = list(filter(is_image, files))
+            unread = [f for f in files if f.suffix.lower() in _UNREAD_IMAGES and not is_image(f)]
+            if unread:
+                log.warning("Left out, until saved as TIFF, JPEG or PNG: %s.", some_of(unread))
+        if not images:
+            raise SuperdbError(
+                f"{path}: holds no images. Name a folder with JPEG, PNG, WebP or TIFF files."
+            )
+        for image in images:
+            found.setdefault(image.parent.resolve() / image.name, image)
+    return list(found.values())
+
+
+def _request(path: Path, options: Request) -> Request:
+    if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises where access is denied)
+        return replace(options, root=path.parent, files=[path])
+    return replace(options, root=path, files=list_files(path))
+
+
+def _read(whole: Request) -> Dataset:
+    request = replace(whole, files=_without_pre_annotations(whole.files, whole.root))
+    found = _recognise(request)
+    has_own = len(request.files) < len(whole.files)
+    if has_own and not found:
+        request, found, has_own = whole, _recognise(whole), False
     if not found:
+        return _last_resort(request)
+    first, *others = sorted(found, key=lambda each: each.rank)
+    if others and others[0].rank == first.rank:
         raise SuperdbError(
-            f"{masks or root}: holds no annotations in a known layout: images/ beside masks/ with "
-            "equal file stems, PASCAL VOC, labelme, COCO or SIFT Flow. "
-            "For masks kept in another way, pass --images DIR --masks DIR."
-        )
-    if len(found) > 1:
-        raise SuperdbError(
-            f"{root}: holds several sets of annotations: "
+            f"{request.root}: holds several sets of annotations: "
             f"{some_of((each.description for each in found), most=6)}. "
             "Name the folder or JSON file of one. Within a folder, --images DIR chooses the JSON "
             "files, and --images DIR --masks DIR the masks."
         )
-    dataset = found[0].read()
-    if passed_over:
+    dataset = first.read()
+    dataset.problems.extend(request.damaged)
+    dataset.notes.extend(request.faults)
+    dataset.notes.extend(
+        f"Left out: {each.description}. To ingest that instead, name it." for each in others
+    )
+    if has_own:
         dataset.notes.append(
             "Pre-annotations that superdb wrote were left out. To ingest them, name their folder."
         )
     return dataset
 
 
-def _request(path: Path, classes: Path | None, ignore: Sequence[str]) -> Request:
-    if os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises where access is denied)
-        return Request(path.parent, [path], classes, ignore)
-    return Request(path, list_files(path), classes, ignore)
+def _recognise(request: Request) -> list[Found]:
+    return [found for each in FORMATS for found in each.find(request)]
 
 
-def _recognise(request: Request, images: Path | None) -> tuple[list[Found], list[str]]:
-    """The data sets, and the faults of files that might have been one."""
-    drawings, faults, panoptic = jsonfiles.find(request, images)
-    request = replace(request, files=[f for f in request.files if f.parent not in panoptic])
-    masks = siftflow.find(request) + voc.find(request, images)
-    if not masks and not images:
-        masks = folders.find(request)
-    return masks + drawings, faults
+def _last_resort(request: Request) -> Dataset:
+    images = request.image_folder
+    if images and (dataset := mask_folders.read_named(request, images, request.root)):
+        return dataset
+    if faults := request.damaged + request.faults:
+        raise SuperdbError(faults[0])
+    raise SuperdbError(
+        f"{request.root}: holds no annotations in a known layout: images/ beside masks/ with "
+        "equal file stems, PASCAL VOC, labelme, COCO or SIFT Flow. "
+        "For masks kept in another way, pass --images DIR --masks DIR."
+    )
+
+
+def _without_pre_annotations(files: Sequence[Path], root: Path) -> list[Path]:
+    """Leave out what `parse --format` wrote into folders below `root`."""
+    written = {
+        folder
+        for parent in {file.parent for file in files}
+        for folder in (parent, *parent.parents)
+        if folder.name in WRITTEN_FORMATS
+        and root in folder.parents
+        and (folder.parent / LEDGER_NAME).exists()
+    }
+    return [file for file in files if not written or written.isdisjoint(file.parents)]

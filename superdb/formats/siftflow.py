@@ -9,22 +9,24 @@ import numpy as np
 from superdb.core.errors import SuperdbError
 from superdb.core.limits import UNLABELLED
 from superdb.formats.assembly import assemble
-from superdb.formats.classlists import read_class_list
-from superdb.formats.files import is_image
-from superdb.formats.ignoring import drop_ignored
+from superdb.formats.base import Found, Request
+from superdb.formats.classes.ignoring import drop_ignored
+from superdb.formats.classes.lists import read_class_list
+from superdb.formats.folder.files import is_image
+from superdb.formats.folder.pairing import pair_up
+from superdb.formats.folder.splits import SplitLists
 from superdb.formats.images.decoding import read_file
-from superdb.formats.pairing import pair_up
-from superdb.formats.request import Found, Request
 from superdb.formats.sample import Dataset, Entry, Sample, SourceClass
-from superdb.formats.splits import SplitLists
 
 
 def find(request: Request) -> list[Found]:
-    return [
+    found = [
         Found(f"SIFT Flow in {folder.parent}", partial(_read, request, folder.parent, labels))
         for folder in request.folders_named("SemanticLabels")
         if (labels := [file for file in request.below(folder) if file.suffix.lower() == ".mat"])
     ]
+    request.claimed.update(request.files if found else ())
+    return found
 
 
 def _read(request: Request, root: Path, label_files: list[Path]) -> Dataset:

@@ -4,13 +4,13 @@ from functools import partial
 from pathlib import Path
 
 from superdb.core.errors import SuperdbError
-from superdb.formats.classlists import ClassList, choose_class_list
-from superdb.formats.files import is_image, list_files, some_of
-from superdb.formats.masksets import Pair, dataset_of_pairs
-from superdb.formats.pairing import pair_up
-from superdb.formats.request import Found, Request
+from superdb.formats.base import Found, Request
+from superdb.formats.classes.lists import ClassList, choose_class_list
+from superdb.formats.folder.files import is_image, list_files, some_of
+from superdb.formats.folder.pairing import pair_up
+from superdb.formats.folder.splits import SplitLists
+from superdb.formats.masks.sets import Pair, dataset_of_pairs
 from superdb.formats.sample import Dataset, SourceClass
-from superdb.formats.splits import SplitLists
 
 _NAMES = (
     *("background", "aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat"),
@@ -23,17 +23,16 @@ _VOC_CLASSES = ClassList(
 )
 
 
-def find(request: Request, images: Path | None = None) -> list[Found]:
-    return [
-        Found(f"PASCAL VOC in {masks.parent}", partial(_read, request, masks, images))
-        for masks in request.folders_named("SegmentationClass")
-    ]
+def find(request: Request) -> list[Found]:
+    folders = request.folders_named("SegmentationClass")
+    request.claimed.update(request.files if folders else ())
+    return [Found(f"PASCAL VOC in {f.parent}", partial(_read, request, f)) for f in folders]
 
 
-def _read(request: Request, mask_folder: Path, image_folder: Path | None) -> Dataset:
+def _read(request: Request, mask_folder: Path) -> Dataset:
     root = mask_folder.parent
     folder = {path.name.casefold(): path for path in root.iterdir()}
-    image_folder = image_folder or folder.get("jpegimages") or folder.get("images")
+    image_folder = request.image_folder or folder.get("jpegimages") or folder.get("images")
     if not image_folder:
         raise SuperdbError(
             f"{root}: has masks but no folder JPEGImages. Name the images with --images DIR."

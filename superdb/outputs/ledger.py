@@ -5,13 +5,13 @@ import json
 import os
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 from superdb.core.errors import SuperdbError
-from superdb.formats.files import LEDGER_NAME
+from superdb.formats.folder.files import LEDGER_NAME
 from superdb.formats.images.decoding import read_file
 
 
@@ -39,29 +39,34 @@ class Ledger:
 
     def is_untouched(self, name: str) -> bool:
         path = self.folder / name
-        return (
-            name in self._owners
-            and path.is_file()
-            and _digest(read_file(path)) in self._digests[name]
-        )
+        return name in self._owners and path.is_file() and _file_digest(path) in self._digests[name]
 
     def write(self, files: dict[str, bytes], owner: str) -> list[Path]:
         """The record goes first and each file appears whole, so a crash disowns nothing."""
-        records = [(name, _digest(data), owner) for name, data in files.items()]
+        with self._recording([(name, _digest(data), owner) for name, data in files.items()]):
+            for name, data in files.items():
+                _replace(self.folder / name, data)
+        return [self.folder / name for name in files]
+
+    def adopt(self, name: str, draft: Path, owner: str) -> Path:
+        """Like `write`, for a finished file in the folder that is too large to hold in memory."""
+        with self._recording([(name, _file_digest(draft), owner)]):
+            return draft.replace(self.folder / name)
+
+    @contextmanager
+    def _recording(self, records: list[tuple[str, str, str]]) -> Iterator[None]:
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
             with (self.folder / LEDGER_NAME).open("ab", buffering=0) as ledger:
                 ledger.write("".join(f"\n{json.dumps(record)}" for record in records).encode())
             for record in records:
                 self._remember(*record)
-            for name, data in files.items():
-                _replace(self.folder / name, data)
+            yield
         except OSError as error:
             raise SuperdbError(
                 f"{self.folder}: cannot be written to ({error.strerror}). "
                 "Check its permissions and free space, or choose another folder with --out."
             ) from error
-        return [self.folder / name for name in files]
 
     def _remember(self, name: str, digest: str, owner: str) -> None:
         self._owners[name] = owner
@@ -87,6 +92,15 @@ def numbered(stem: str, number: int) -> str:
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
+
+
+def _file_digest(path: Path) -> str:
+    """Empty for a file that can't be read, which is then never taken for superdb's own."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    except OSError:
+        return ""
 
 
 def _replace(path: Path, data: bytes) -> None:

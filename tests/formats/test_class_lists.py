@@ -2,7 +2,7 @@ import pytest
 from dataset_makers import save
 
 from superdb.core.errors import SuperdbError
-from superdb.formats.classlists import read_class_list
+from superdb.formats.classes.lists import read_class_list
 
 COUNTED = {0: ("sky", None), 1: ("traffic light", None)}
 VALUES = {3: ("sky", None), 7: ("traffic light", None)}

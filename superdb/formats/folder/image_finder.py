@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from superdb.core.errors import SuperdbError
-from superdb.formats.files import name_key, some_of
-from superdb.formats.names import split_named
-from superdb.formats.splits import shared_ending
+from superdb.formats.folder.files import name_key, some_of
+from superdb.formats.folder.names import split_named
+from superdb.formats.folder.splits import shared_ending
 
 
 class ImageFinder:

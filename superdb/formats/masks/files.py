@@ -10,9 +10,9 @@ from PIL import ExifTags, Image, ImageOps
 
 from superdb.core.errors import SuperdbError
 from superdb.core.limits import MAX_CLASSES, UNLABELLED
-from superdb.formats import softmasks
-from superdb.formats.colourcodes import TRANSPARENT, pack_pixels
+from superdb.formats.classes.colours import TRANSPARENT, pack_pixels
 from superdb.formats.images.decoding import open_image, read_file
+from superdb.formats.masks import blurred
 
 _PHOTOMETRIC = ExifTags.Base.PhotometricInterpretation
 
@@ -82,7 +82,7 @@ def scan_mask(
     is_colour = mask.kind is Kind.COLOUR
     listed = listed_colours if is_colour else listed_values
     if mask.kind in (Kind.GREY, Kind.COLOUR) and (mask.lossy or not listed.issuperset(codes)):
-        cores = softmasks.find_cores(mask.codes, codes, is_colour, mask.lossy, path)
+        cores = blurred.find_cores(mask.codes, codes, is_colour, mask.lossy, path)
         if cores:
             return MaskScan(path, mask.kind, cores, [], soft=True)
     if len(codes) > MAX_CLASSES + 1:

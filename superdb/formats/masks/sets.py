@@ -10,14 +10,14 @@ import numpy as np
 
 from superdb.core.errors import SuperdbError
 from superdb.core.limits import UNLABELLED
-from superdb.formats import softmasks
 from superdb.formats.assembly import assemble
-from superdb.formats.classlists import ClassList
-from superdb.formats.colourcodes import pack
-from superdb.formats.files import some_of
-from superdb.formats.ignoring import drop_ignored
-from superdb.formats.legend import infer_legend
-from superdb.formats.maskfiles import Kind, MaskScan, distinct, read_mask, scan_mask
+from superdb.formats.classes.colours import pack
+from superdb.formats.classes.ignoring import drop_ignored
+from superdb.formats.classes.lists import ClassList
+from superdb.formats.folder.files import some_of
+from superdb.formats.masks import blurred
+from superdb.formats.masks.files import Kind, MaskScan, distinct, read_mask, scan_mask
+from superdb.formats.masks.legend import infer_legend
 from superdb.formats.sample import Dataset, Entry, Sample
 
 
@@ -81,7 +81,7 @@ def _read(pair: Pair, scan: MaskScan, values: np.ndarray) -> Sample:
     """`values` gives the class of each of the scan's codes."""
     codes = read_mask(pair.mask).codes
     if scan.soft:
-        chosen, trusted = softmasks.snap(codes, scan.codes, scan.kind is Kind.COLOUR)
+        chosen, trusted = blurred.snap(codes, scan.codes, scan.kind is Kind.COLOUR)
         mask = np.where(trusted, values[chosen], np.uint16(UNLABELLED))
     elif distinct(codes) != scan.codes:
         raise SuperdbError(f"{pair.mask}: changed while it was being read. Ingest it again.")

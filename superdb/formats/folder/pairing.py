@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from superdb.formats.files import is_image, name_key, some_of
-from superdb.formats.names import IMAGE_WORDS, MASK_WORDS
+from superdb.formats.folder.files import is_image, name_key, some_of
+from superdb.formats.folder.names import IMAGE_WORDS, MASK_WORDS
 from superdb.formats.sample import Dataset
 
 Place = Callable[[Path], Hashable]  # equal for an image and a mask whose folders correspond

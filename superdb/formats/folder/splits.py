@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
-from superdb.formats.files import read_text, written_path
+from superdb.formats.folder.files import read_text, written_path
+from superdb.formats.folder.names import split_named
 from superdb.formats.images.decoding import IMAGE_SUFFIXES
-from superdb.formats.names import split_named
 
 _ENDS_AS_IMAGE = re.compile(
     rf"(.*?)(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))})(?:$|[\s,;\"])", re.IGNORECASE

@@ -1,4 +1,4 @@
-"""Labels as polygons that give the labels back when filled in order.
+"""Labels as polygons through their outermost pixels, to be filled in order with their outlines.
 
 A polygon has no holes, so whatever lies in a hole is drawn after it.
 """
@@ -8,29 +8,36 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from superdb.formats.maskfiles import distinct
+from superdb.formats.shapes.pieces import Pieces
 
 
 @dataclass(frozen=True)
 class Region:
     label: int
+    piece: int
     contour: np.ndarray  # (N, 1, 2): x and y of its outermost pixels
 
 
-def find_regions(labels: np.ndarray, background: int | None) -> list[Region]:
+def find_regions(pieces: Pieces) -> list[Region]:
     """In drawing order, the largest first. The background is drawn only where it fills a hole."""
+    from scipy.ndimage import find_objects  # slow to import
+
     regions = []
-    for label in distinct(labels):
+    for piece, (rows, columns) in enumerate(find_objects(pieces.numbers + 1)):
         contours, tree = cv2.findContours(
-            (labels == label).view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE
+            (pieces.numbers[rows, columns] == piece).view(np.uint8),
+            cv2.RETR_CCOMP,
+            cv2.CHAIN_APPROX_SIMPLE,
+            offset=(columns.start, rows.start),
         )
-        regions += [Region(label, c) for c, (*_, parent) in zip(contours, tree[0]) if parent < 0]
+        outer = (contour for contour, (*_, parent) in zip(contours, tree[0]) if parent < 0)
+        regions += [Region(int(pieces.labels[piece]), piece, contour) for contour in outer]
     regions.sort(key=lambda region: -cv2.contourArea(region.contour))
-    covered = np.zeros(labels.shape, np.uint8)
+    covered = np.zeros(pieces.numbers.shape, np.uint8)
     needed = []
     for region in regions:
         x, y = region.contour[0, 0]
-        if region.label != background or covered[y, x]:
+        if region.label != pieces.background or covered[y, x]:
             needed.append(region)
             cv2.drawContours(covered, [region.contour], 0, 1, cv2.FILLED)
     return needed

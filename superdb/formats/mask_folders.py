@@ -2,25 +2,29 @@
 
 import re
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from superdb.core.errors import SuperdbError
-from superdb.formats.classlists import choose_class_list
-from superdb.formats.files import LABELS_ENDING, is_image, list_files, some_of
-from superdb.formats.masksets import Pair, dataset_of_pairs
-from superdb.formats.names import IMAGE_WORDS, MASK_WORDS, own_words, split_named, words_of
-from superdb.formats.pairing import Pairing, is_marked_as_mask, pair_up
-from superdb.formats.request import Found, Request
+from superdb.formats.base import Found, Request
+from superdb.formats.classes.lists import choose_class_list
+from superdb.formats.folder.files import LABELS_ENDING, is_image, list_files, some_of
+from superdb.formats.folder.names import IMAGE_WORDS, MASK_WORDS, own_words, split_named, words_of
+from superdb.formats.folder.pairing import Pairing, is_marked_as_mask, pair_up
+from superdb.formats.folder.splits import SplitLists
+from superdb.formats.masks.objects import dataset_of_objects
+from superdb.formats.masks.sets import Pair, dataset_of_pairs
 from superdb.formats.sample import Dataset
-from superdb.formats.splits import SplitLists
 
 LAYOUT = "images and masks"
 _CITYSCAPES_EXTRAS = re.compile(r"_gtFine_(color|instanceIds|labelTrainIds)$")
 
 
 def find(request: Request) -> list[Found]:
-    pictures = _pictures(request.files)
+    if request.image_folder:
+        return []
+    pictures = _pictures([file for file in request.files if file not in request.claimed])
     pairing = _in_sibling_folders(request, pictures)
     if not pairing.masks_of:
         pairing = _side_by_side(pictures)
@@ -46,7 +50,7 @@ def read_named(request: Request, images: Path, masks: Path) -> Dataset | None:
         )
     # A class list or split lists may lie beside the folder of masks.
     nearby = sorted({*mask_files, *request.files, *masks.parent.glob("[!.]*.*")})
-    return _read(Request(images, nearby, request.classes, request.ignore), pairing)
+    return _read(replace(request, root=images, files=nearby), pairing)
 
 
 def _pictures(files: list[Path]) -> list[Path]:
@@ -116,5 +120,7 @@ def _read(request: Request, pairing: Pairing) -> Dataset:
             )
         else:
             pairing.problems.append(f"{image}: has several masks ({some_of(masks)}). Keep one.")
+    if request.objects:
+        return pairing.report_to(dataset_of_objects(pairs, request.objects, request.ignore))
     listed = choose_class_list(request.classes, request.files)
     return pairing.report_to(dataset_of_pairs(LAYOUT, pairs, listed, request.ignore))

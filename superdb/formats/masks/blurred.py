@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from superdb.core.errors import SuperdbError
-from superdb.formats.colourcodes import GREY_STEP, TRANSPARENT, pack, unpack
+from superdb.formats.classes.colours import GREY_STEP, TRANSPARENT, pack, unpack
 
 TOLERANCE = 24  # how far, in any channel, compression may move a flat colour
 _SQUARE = np.ones((3, 3), np.uint8)

@@ -8,8 +8,7 @@ import numpy as np
 
 from superdb.core.errors import SuperdbError
 from superdb.core.limits import UNLABELLED
-from superdb.formats.classlists import ClassList
-from superdb.formats.colourcodes import (
+from superdb.formats.classes.colours import (
     BLACK,
     GREY_STEP,
     TRANSPARENT,
@@ -18,12 +17,13 @@ from superdb.formats.colourcodes import (
     unpack,
     voc_colour,
 )
-from superdb.formats.files import some_of
-from superdb.formats.ignoring import is_ignored
-from superdb.formats.maskfiles import Kind, MaskScan
-from superdb.formats.names import BACKGROUND
+from superdb.formats.classes.ignoring import is_ignored
+from superdb.formats.classes.lists import ClassList
+from superdb.formats.folder.files import some_of
+from superdb.formats.folder.names import BACKGROUND
+from superdb.formats.masks.blurred import nearest
+from superdb.formats.masks.files import Kind, MaskScan
 from superdb.formats.sample import SourceClass
-from superdb.formats.softmasks import nearest
 
 VOID = 255
 _VOID_COLOUR = pack(voc_colour(VOID))

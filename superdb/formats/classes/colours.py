@@ -36,6 +36,16 @@ def from_hex(text: str) -> int | None:
     return int(text[1:], 16) if re.fullmatch(r"#[0-9a-fA-F]{6}", text) else None
 
 
+def parse_colour(written: object) -> Colour | None:
+    """From `#rrggbb` or a list of three numbers. None for anything else."""
+    match written:
+        case [int(red), int(green), int(blue)] if {red, green, blue} <= set(range(256)):
+            return red, green, blue
+        case str() if (code := from_hex(written)) is not None:
+            return unpack(code)
+    return None
+
+
 def voc_colour(value: int) -> Colour:
     """PASCAL VOC's colour map deals a value's bits to the channels in turn, highest bit first."""
     red, green, blue = (

@@ -1,16 +1,12 @@
-"""What labelme and COCO share: JSON files that name their classes and leave pixels undrawn."""
+"""Values for the classes of formats that name them, and that leave the background undrawn."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from superdb.core.errors import SuperdbError
 from superdb.core.limits import UNLABELLED
-from superdb.formats.classlists import ClassList
-from superdb.formats.ignoring import drop_ignored
-from superdb.formats.names import BACKGROUND, class_name
-from superdb.formats.request import Request
+from superdb.formats.classes.ignoring import drop_ignored
+from superdb.formats.classes.lists import ClassList
+from superdb.formats.folder.names import BACKGROUND, class_name
 from superdb.formats.sample import SourceClass
 
 
@@ -27,7 +23,7 @@ class NamedClasses:
 
 
 def number_classes(
-    wanted: Mapping[SourceClass, int | None], listed: ClassList | None, request: Request
+    wanted: Mapping[SourceClass, int | None], listed: ClassList | None, ignore: Sequence[str]
 ) -> NamedClasses:
     """Each class gets the list's value, or else the one that it wants, or else a new one."""
     classes = dict(listed.classes) if listed else {}
@@ -42,16 +38,4 @@ def number_classes(
         if source.name not in values:
             value = next(unused, UNLABELLED)
             classes[value], values[source.name] = source, value
-    return NamedClasses(*drop_ignored(classes, request.ignore), values)
-
-
-@contextmanager
-def blaming(path: Path, layout: str) -> Iterator[None]:
-    """Turn the errors that a malformed document causes into one that names it."""
-    try:
-        yield
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise SuperdbError(
-            f"{path}: is not valid {layout} ({cause}). Save it again from the annotation tool."
-        ) from error
+    return NamedClasses(*drop_ignored(classes, ignore), values)

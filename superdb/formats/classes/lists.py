@@ -8,9 +8,9 @@ from pathlib import Path
 
 from superdb.core.errors import SuperdbError
 from superdb.core.limits import MAX_CLASSES, UNLABELLED
-from superdb.formats.colourcodes import Colour, from_hex, unpack
-from superdb.formats.files import read_text, some_of
-from superdb.formats.names import class_name, words_of
+from superdb.formats.classes.colours import Colour, from_hex, unpack
+from superdb.formats.folder.files import read_text, some_of
+from superdb.formats.folder.names import class_name, words_of
 from superdb.formats.sample import SourceClass
 
 _FILE_NAME = re.compile(

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from superdb.core.errors import SuperdbError
 from superdb.core.limits import MAX_CLASSES
-from superdb.formats.colourcodes import BLACK, from_hex, pack, to_hex
-from superdb.formats.files import some_of
-from superdb.formats.names import BACKGROUND, class_name, means_unlabelled
+from superdb.formats.classes.colours import BLACK, from_hex, pack, to_hex
+from superdb.formats.folder.files import some_of
+from superdb.formats.folder.names import BACKGROUND, class_name, means_unlabelled
 from superdb.formats.sample import SourceClass
 
 

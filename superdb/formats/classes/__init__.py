@@ -1,0 +1,1 @@
+"""Class names, values and colours: from lists, from annotations, and from `--ignore`."""

@@ -1,0 +1,1 @@
+"""Finding files in a folder, and telling which belong together."""

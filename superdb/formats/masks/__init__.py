@@ -1,0 +1,1 @@
+"""Labels that come as pictures: reading mask files, and telling what their values mean."""

@@ -1,0 +1,1 @@
+"""Labels that come as shapes: drawing them into masks, and tracing masks to get them."""

@@ -1,0 +1,164 @@
+"""Shapes, each drawn inside its own box, so that the cost follows their size and not the image's."""
+
+import warnings
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from superdb.core.annotation import Annotation
+from superdb.core.limits import UNLABELLED
+
+Box = tuple[int, int, int, int]  # left, top, right, bottom; the last two lie just outside
+Size = tuple[int, ...]  # height and width
+
+# The sizes at which labelme's own conversion draws what has no area. All formats follow it.
+LINE_WIDTH = 10
+POINT_RADIUS = 5
+
+# pycocotools' own conversion to arrays is out of step with NumPy 2, harmlessly.
+warnings.filterwarnings("ignore", "__array__ implementation", module="pycocotools")
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A set of pixels."""
+
+    box: Box  # may overhang the image
+    fill: Callable[[Box], np.ndarray]  # any part of the box, as bool
+    area: float = 0
+
+
+@dataclass(frozen=True)
+class Shape:
+    name: str | None  # None leaves it unlabelled
+    figure: Figure
+    # Shapes of one class and key are one object. A crowd or a stroke has none.
+    key: Hashable | None = None
+
+
+def draw(
+    shapes: Iterable[Shape], window: Box, value_of: Callable[[str], int], background: int
+) -> Annotation:
+    """Later shapes cover earlier ones. `background` is the value of what none covers."""
+    left, top, right, bottom = window
+    labels = np.full((bottom - top, right - left), background, np.uint16)
+    objects = np.zeros(labels.shape, np.int32)
+    numbers: dict[Hashable, int] = {}
+    for shape in shapes:
+        own = shape.figure.box
+        box = max(own[0], left), max(own[1], top), min(own[2], right), min(own[3], bottom)
+        if box[0] >= box[2] or box[1] >= box[3]:
+            continue
+        value = UNLABELLED if shape.name is None else value_of(shape.name)
+        is_object = shape.key is not None and value not in (background, UNLABELLED)
+        number = numbers.setdefault((value, shape.key), len(numbers) + 1) if is_object else 0
+        inside = shape.figure.fill(box)
+        place = np.s_[box[1] - top : box[3] - top, box[0] - left : box[2] - left]
+        np.copyto(labels[place], value, where=inside)
+        np.copyto(objects[place], number, where=inside)
+    return Annotation(labels, objects=objects if numbers else None)
+
+
+def largest_first(shapes: Iterable[Shape]) -> list[Shape]:
+    """For formats without a drawing order: small things lie on large ones."""
+    return sorted(shapes, key=lambda shape: -shape.figure.area)
+
+
+def checked_points(coordinates: object, size: Size) -> np.ndarray:
+    """(N, 2). Points may overhang the image, but drawing to wild ones would exhaust the memory."""
+    points = np.array(coordinates, float).reshape(-1, 2)
+    if not (np.abs(points) <= 10 * max(size) + 1000).all():
+        raise ValueError("a point lies far outside the image")
+    return points
+
+
+def box_around(points: np.ndarray, margin: float = 0) -> Box:
+    if not len(points):
+        return 0, 0, 0, 0
+    (left, top), (right, bottom) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
+    return (
+        int(left - margin) - 1,
+        int(top - margin) - 1,
+        int(right + margin) + 2,
+        int(bottom + margin) + 2,
+    )
+
+
+def polygons(parts: Iterable[Sequence[np.ndarray]]) -> Figure:
+    """The pixels whose centres lie inside. Each part is an outer ring and then its holes."""
+    from pycocotools.mask import decode, frPyObjects  # slow to import
+
+    kept = [[ring for ring in part if len(ring) > 2] for part in parts if len(part[0]) > 2]
+    if not kept:
+        return bitmap(np.zeros((0, 0), bool))
+
+    def fill(box: Box) -> np.ndarray:
+        size = box[3] - box[1], box[2] - box[0]
+        inside = np.zeros(size, bool)
+        for part in kept:
+            outer, *holes = frPyObjects([(ring - box[:2]).ravel().tolist() for ring in part], *size)
+            own = decode(outer).view(bool)
+            for hole in holes:
+                own &= ~decode(hole).view(bool)
+            inside |= own
+        return inside
+
+    outers = [part[0] for part in kept]
+    area = sum(cv2.contourArea((ring - ring[0]).astype(np.float32)) for ring in outers)
+    return Figure(box_around(np.concatenate(outers)), fill, area)
+
+
+def bitmap(inside: np.ndarray, left: int = 0, top: int = 0) -> Figure:
+    """`inside` is a bool patch, with its corner at this pixel of the image."""
+    return Figure(
+        (left, top, left + inside.shape[1], top + inside.shape[0]),
+        lambda box: inside[box[1] - top : box[3] - top, box[0] - left : box[2] - left],
+        int(np.count_nonzero(inside)),
+    )
+
+
+def runs(counts: np.ndarray, size: Size, *, by_column: bool = False) -> Figure:
+    """`counts` are the lengths of the runs that are outside and inside, in turn."""
+    if (counts < 0).any() or counts.sum() != size[0] * size[1]:
+        raise ValueError("a run-length mask doesn't add up to its size")
+    length = size[0] if by_column else size[1]
+    ends, lengths = np.cumsum(counts)[1::2], counts[1::2]
+    ends, lengths = ends[lengths > 0], lengths[lengths > 0]
+    if not len(ends):
+        return bitmap(np.zeros((0, 0), bool))
+    lines, starts = np.divmod(ends - lengths, length)
+    first, last = int(lines[0]), int(ends[-1] - 1) // length + 1
+    low, high = int(starts.min()), int((starts + lengths).max())
+    if high > length:  # a run goes on in the next line
+        low, high = 0, length
+    own = (first, low, last, high) if by_column else (low, first, high, last)
+
+    def fill(box: Box) -> np.ndarray:
+        opens = (lines - first) * (high - low) + starts - low
+        edges = np.column_stack([opens, opens + lengths]).ravel()
+        steps = np.diff(edges, prepend=0, append=(last - first) * (high - low))
+        inside = np.repeat(np.arange(len(steps)) % 2 == 1, steps).reshape(-1, high - low)
+        return bitmap(inside.T if by_column else inside, *own[:2]).fill(box)
+
+    return Figure(own, fill, int(lengths.sum()))
+
+
+def moved(figure: Figure, right: int, down: int) -> Figure:
+    def shift(box: Box, x: int, y: int) -> Box:
+        return box[0] + x, box[1] + y, box[2] + x, box[3] + y
+
+    return replace(
+        figure,
+        box=shift(figure.box, right, down),
+        fill=lambda box: figure.fill(shift(box, -right, -down)),
+    )
+
+
+def painted_key(figure: Figure, key: Hashable, is_only_one: bool) -> Hashable | None:
+    """A class's only brush mask, if it is in several pieces, is that class and not one object."""
+    if not (is_only_one and figure.area):
+        return key
+    count, _ = cv2.connectedComponents(figure.fill(figure.box).astype(np.uint8))
+    return key if count <= 2 else None
