@@ -1,3 +1,4 @@
-from superdb.formats.folder.files import LABELS_ENDING, OVERLAY_ENDING, SHEET_ENDING, read_json  # noqa: F401
+from superdb.formats.folder.files import *  # noqa: F403
+from superdb.formats.folder.files import LABELS_ENDING, OVERLAY_ENDING, SHEET_ENDING  # noqa: F401
 
 ANNOTATION_FORMATS = ("labelme", "coco")

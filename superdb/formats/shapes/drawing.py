@@ -1,4 +1,4 @@
-"""Shapes, each drawn inside its own box, so that the cost follows their size and not the image's."""
+"""Shapes, each drawn inside its own box, so that the cost follows its size, not the image's."""
 
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Sequence

@@ -1,0 +1,1 @@
+from superdb.formats.classes.ignoring import is_ignored  # noqa: F401
