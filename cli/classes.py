@@ -4,7 +4,7 @@ from superdb.cli.options import Db, existing
 from superdb.cli.printing import print_table, say
 from typer import Typer
 
-app = Typer(help="List, rename and merge classes.", no_args_is_help=True)
+app = Typer(help="List, rename, merge, delete and restore classes.", no_args_is_help=True)
 
 
 @app.command("list")
@@ -18,13 +18,33 @@ def list_classes(db: Db = None) -> None:
 def rename(old: str, new: str, db: Db = None) -> None:
     """Rename a class. Files that use the old name still find it."""
     with existing(db) as collection:
-        collection.rename_class(old, new)
-    say(f"Renamed {old} to {new}.")
+        say(collection.rename_class(old, new))
+
+
+@app.command()
+def recolour(name: str, colour: str, db: Db = None) -> None:
+    """Show a class in COLOUR, which is #rrggbb."""
+    with existing(db) as collection:
+        collection.recolour_class(name, colour)
+    say(f"{name} is shown in {colour}.")
 
 
 @app.command()
 def merge(source: str, target: str, db: Db = None) -> None:
     """Relabel SOURCE as TARGET, now and in files ingested later."""
     with existing(db) as collection:
-        collection.merge_classes(source, target)
-    say(f"Merged {source} into {target}.")
+        say(collection.merge_classes(source, target))
+
+
+@app.command()
+def delete(name: str, db: Db = None) -> None:
+    """Make a class's pixels unlabelled, now and in files ingested later."""
+    with existing(db) as collection:
+        say(collection.delete_class(name))
+
+
+@app.command()
+def restore(name: str, db: Db = None) -> None:
+    """Undo the merge or deletion of a class, but keep what was labelled since."""
+    with existing(db) as collection:
+        say(collection.restore_class(name))

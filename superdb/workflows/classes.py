@@ -94,10 +94,6 @@ def recolour(database: Database, name: str, colour: str | Sequence[int]) -> None
         classes.recolour(connection, Directory(connection).require(name), (red, green, blue))
 
 
-def merge(database: Database, workers: Workers, source: str, target: str) -> None:
-    retire(database, workers, source, target)
-
-
 def retire(database: Database, workers: Workers, name: str, successor: str | None) -> str:
     """Merges a class into its successor. With none, its pixels become unlabelled."""
     with locks.writing(database):

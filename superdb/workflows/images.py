@@ -210,16 +210,13 @@ def set_split(database: Database, workers: Workers, names: Sequence[str], split:
 
 
 def remove(
-    database: Database,
-    names: Sequence[str],
-    workers: Workers | None = None,
-    dry_run: bool = False,
+    database: Database, names: Sequence[str], workers: Workers, dry_run: bool
 ) -> list[Removal]:
     if dry_run:
         with database.connection() as connection:
             return _doomed(connection, names)[2]
     with locks.writing(database):
-        with build.changing(database, workers or Workers()) as change:
+        with build.changing(database, workers) as change:
             image_ids, parsed, removals = _doomed(change.open_connection, names)
             images.remove(change.open_connection, image_ids, parsed)
         build.tidy(database)

@@ -5,13 +5,12 @@ from collections.abc import Callable, Collection
 
 from superdb.core.errors import SuperdbError
 from superdb.core.workers import Workers
-from superdb.formats import Dataset
-from superdb.formats.names import BACKGROUND
+from superdb.formats import BACKGROUND, Dataset
 from superdb.methods.base import Parameters
 from superdb.store import builds, classes, drawings, locks
 from superdb.store.classes import Directory
 from superdb.store.database import Connection, Database
-from superdb.workflows import build
+from superdb.workflows import build, info
 from superdb.workflows.ingest_report import IngestReport
 from superdb.workflows.intake import Intake, path_of
 from superdb.workflows.sources import Source
@@ -20,19 +19,6 @@ log = logging.getLogger("superdb")
 
 # More new images than this are stored one by one, so that an interruption costs little.
 _MOST_NEW_AT_ONCE = 100
-
-
-def ingest(
-    database: Database,
-    workers: Workers,
-    dataset: Dataset,
-    split: str | None,
-    edited_only: bool,
-    wanted: dict[str, Parameters],
-    on_stored: Callable[[IngestReport], object],
-) -> IngestReport:
-    source = Source.of(None, {"split": split})
-    return ingest_source(database, workers, source, dataset, edited_only, (), wanted, on_stored)
 
 
 def ingest_source(
@@ -56,6 +42,9 @@ def ingest_source(
             log.warning("Skipped: %s", problem)
         on_stored(report)
         build.update(database, workers, wanted)
+    for warning in info.warnings(database):
+        log.warning("%s", warning)
+        report.notes.append(warning)
     return report
 
 

@@ -7,10 +7,8 @@ from datetime import UTC, datetime
 from superdb.core.errors import SuperdbError
 from superdb.core.limits import UNLABELLED
 from superdb.core.raster import Raster
-from superdb.formats import Dataset, Entry
-from superdb.formats.files import is_image, some_of
-from superdb.formats.ignoring import is_ignored
-from superdb.formats.names import BACKGROUND
+from superdb.formats import BACKGROUND, Dataset, Entry, is_ignored, is_image
+from superdb.formats.folder.files import some_of
 from superdb.outputs.ledger import unedited_annotations
 from superdb.store import classes, drawings, images, masks
 from superdb.store.database import Connection, storable

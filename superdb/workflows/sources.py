@@ -53,7 +53,7 @@ class Source:
                 self.path,
                 ignore=options.get("ignore", ()),
                 **{name: Path(options[name]) for name in _PATHS if name in options},
-                **{name: options[name] for name in ("objects",) if name in options},
+                objects=options.get("objects"),
             )
         except SuperdbError as error:
             if not self.remembered:

@@ -5,7 +5,7 @@ import pytest
 import superdb
 from superdb.workflows import build
 
-_SOURCES = "images parses classes class_aliases retired_classes guesses ingest_options".split()
+_SOURCES = "images", "parses", "classes", "class_aliases", "retired_classes", "guesses"
 
 
 @pytest.fixture(scope="session")
@@ -18,6 +18,6 @@ def _reused(new_database):
 def unbuilt(_reused, monkeypatch):
     """An empty collection that makes no builds, and so takes milliseconds."""
     monkeypatch.setattr(build, "update", lambda *_: None)
-    for table in _SOURCES:
+    for table in (*_SOURCES, "ingest_options"):
         _reused.sql(f"DELETE FROM {table}", write=True)
     return _reused

@@ -24,7 +24,11 @@ def db(unbuilt, folder):
 
 def test_names_that_differ_in_case_form_or_space_are_one_class(db, tmp_path):
     class_id = db.add_class("Café au lait")
-    variants = ["CAFÉ AU LAIT", unicodedata.normalize("NFD", "café au lait"), " café\xa0au\u3000lait"]
+    variants = [
+        "CAFÉ AU LAIT",
+        unicodedata.normalize("NFD", "café au lait"),
+        " café\xa0au\u3000lait",
+    ]
     assert {db.add_class(name) for name in variants} == {class_id}
     other = write_pair(tmp_path / "other", "o", *scene(5), ["Sky", "GRASS", "road", variants[1]])
     assert "Sky as sky" in str(db.ingest(other))
