@@ -11,7 +11,9 @@ def upgrade() -> None:
         comment="Steps of an upgrade that SQL can't do. superdb does them when it next opens",
     )
     op.execute(
-        """INSERT INTO pending_upgrades SELECT unnest(ARRAY['image facts', 'pixel samples'])
+        """INSERT INTO pending_upgrades
+           SELECT unnest(
+               ARRAY['image facts', 'vector indexes', 'pixel samples', 'object measurements'])
            WHERE EXISTS (SELECT FROM images)"""
     )
 

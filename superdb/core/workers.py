@@ -4,59 +4,78 @@ Local tasks are threads. The encoder, NumPy, Numba and PostgreSQL's client all r
 lock, and threads need no `__main__` guard in users' scripts and leave no orphans.
 """
 
+import logging
+import math
+import operator
 import os
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, TypeVar
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from superdb.core.errors import SuperdbError
+from superdb.core.waiting import waiting
 
+log = logging.getLogger("superdb")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_CGROUP = Path("/sys/fs/cgroup")
+_WORKERLESS_SECONDS = 120  # an adaptive cluster starts workers only once it has tasks
 
 
 def core_count() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(os.environ.get("SUPERDB_THREADS") or cores or 1)
+    return int(os.environ.get("SUPERDB_THREADS") or min(cores or 1, _cpu_quota(_CGROUP)))
 
 
-@lru_cache(maxsize=1)
-def _blas_libraries(_loaded_modules: int) -> ThreadpoolController:
-    """Finding them is slow, and only an import can add one."""
-    return ThreadpoolController().select(user_api="blas")
+@cache
+def _cpu_quota(cgroup: Path) -> float:
+    """A container's allowance in cores. joblib reads it too, but takes 80 ms to import."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # v2, v1
+        with suppress(OSError):
+            quota, period = " ".join((cgroup / name).read_text() for name in names).split()
+            if quota.isdigit():  # "max" and -1 mean none
+                return math.ceil(int(quota) / int(period))
+    return math.inf
 
 
 class _SerialBlas:
-    """While any thread is inside, BLAS uses one core: its idle threads would spin on the rest."""
+    """While any thread is inside, BLAS uses one core: its idle threads would spin on the rest.
+
+    threadpoolctl's limit is the whole process's, so only the last thread out may lift it.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._inside = 0
         self._limits = ExitStack()
-        self._limited: ThreadpoolController | None = None
+        self._modules_seen = 0
 
     def __enter__(self) -> None:
         with self._lock:
+            # Finding the libraries is slow, and only an import can add one.
+            imported = self._modules_seen != len(sys.modules)
+            if imported:
+                self._modules_seen = len(sys.modules)
+                self._libraries = ThreadpoolController().select(user_api="blas")
+            if imported or not self._inside:
+                self._limits.enter_context(self._libraries.limit(limits=1))
             self._inside += 1
-            libraries = _blas_libraries(len(sys.modules))
-            if libraries is not self._limited:
-                self._limits.enter_context(libraries.limit(limits=1))
-                self._limited = libraries
 
     def __exit__(self, *_error: object) -> None:
         with self._lock:
             self._inside -= 1
             if not self._inside:
                 self._limits.close()
-                self._limited = None
 
 
 serial_blas = _SerialBlas()
@@ -67,7 +86,7 @@ def side_by_side(parts: Sequence[Callable[[], Any]], threads: int) -> list[Any]:
     if threads == 1 or len(parts) == 1:
         return [part() for part in parts]
     with ThreadPoolExecutor(threads) as pool:
-        return [future.result() for future in [pool.submit(part) for part in parts]]
+        return list(pool.map(operator.call, parts))
 
 
 @dataclass(frozen=True)
@@ -105,35 +124,74 @@ class Workers:
             mininterval=interval,
         )
         pending: deque[Future[Result]] = deque()
-        with bar, self._executor() as (executor, slots):
+        executor = _cluster(self.scheduler) if self.scheduler else _threads()
+        with bar, executor as (submit, result, slots):
             try:
                 for number, item in enumerate(items, 1):
-                    pending.append(executor.submit(_run, task, load(item)))
+                    pending.append(submit(_run, task, load(item)))
                     while pending and (len(pending) > slots + 1 or number == len(items)):
-                        yield pending.popleft().result()
+                        yield result(pending.popleft())
                         bar.update()
             finally:
                 for future in pending:
                     future.cancel()
 
-    @contextmanager
-    def _executor(self) -> Iterator[tuple[Executor, int]]:
-        if self.scheduler is None:
-            with ThreadPoolExecutor(core_count()) as threads:
-                yield threads, core_count()
-            return
+
+class _Executor(NamedTuple):
+    submit: Callable[..., Any]
+    result: Callable[[Any], Any]
+    slots: int
+
+
+@contextmanager
+def _threads() -> Iterator[_Executor]:
+    with ThreadPoolExecutor(core_count()) as threads:
+        yield _Executor(threads.submit, Future.result, core_count())
+
+
+@contextmanager
+def _cluster(scheduler: str) -> Iterator[_Executor]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise SuperdbError("--scheduler needs Dask. Install superdb's extra `dask`.") from error
+    try:
+        with waiting(f"the Dask scheduler at {scheduler}"):
+            client = Client(scheduler, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise SuperdbError(
+            f"No Dask scheduler answers at {scheduler}. Start one with `dask scheduler`."
+        ) from error
+
+    def result(future: Any) -> Any:
         try:
-            from distributed import Client
-        except ImportError as error:
-            raise SuperdbError("--scheduler needs Dask. Install superdb's extra `dask`.") from error
-        try:
-            client = Client(self.scheduler, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
+            while True:
+                with suppress(TimeoutError):
+                    future.exception(timeout=1)
+                    break
+                if not client.nthreads():
+                    _await_worker(client, scheduler)
+            return future.result()
+        except (KilledWorker, CancelledError) as error:
             raise SuperdbError(
-                f"No Dask scheduler answers at {self.scheduler}. Start one with `dask scheduler`."
+                f"The Dask cluster at {scheduler} gave up a task: {error}. Check its logs and its "
+                "workers' memory, and run the command again: what was stored is whole."
             ) from error
-        with client:
-            yield client.get_executor(pure=False), max(sum(client.nthreads().values()), 4)
+
+    with client:
+        slots = max(sum(client.nthreads().values()), 4)
+        yield _Executor(partial(client.submit, pure=False), result, slots)
+
+
+def _await_worker(client: Any, scheduler: str) -> None:
+    log.info("Waiting for a worker to join the Dask scheduler at %s.", scheduler)
+    try:
+        client.wait_for_workers(1, timeout=_WORKERLESS_SECONDS)
+    except TimeoutError as error:
+        raise SuperdbError(
+            f"The Dask scheduler at {scheduler} has no workers. Start one with "
+            f"`dask worker {scheduler}`, or leave out --scheduler."
+        ) from error
 
 
 def _run(task: Callable[[Item], Result], item: Item) -> Result:

@@ -1,9 +1,11 @@
 """Connections to one database, and its failures in the user's terms."""
 
+import logging
 import os
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,11 @@ import psycopg
 from pgvector.psycopg import register_vector
 from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
 from superdb.core.errors import SuperdbError
+from superdb.core.waiting import waiting
+from superdb.store import watchdog
 from superdb.store.server.install import program
 
 Connection = psycopg.Connection[tuple[Any, ...]]
@@ -23,17 +28,36 @@ SET work_mem = '64MB';
 SET max_parallel_workers_per_gather = 0;
 SET hnsw.iterative_scan = relaxed_order
 """
+# Unless the URL says otherwise. Probes keep a firewall from forgetting an idle connection, and
+# find one that it has forgotten.
+_DEFAULTS: dict[str, Any] = {
+    "connect_timeout": 15,
+    "keepalives_idle": 30,
+    "tcp_user_timeout": 60_000,
+    "fallback_application_name": "superdb",
+}
+# Work holds one connection while it takes another, so a pool that ran out would deadlock. The
+# server's own limit comes first, with a clear error.
+_MAX_CONNECTIONS = 10_000
 _SERVER_LOST = ("08", "57P")  # SQLSTATE classes
 # A notebook that has read a view and never committed would block a change of tables for ever.
 LIMITED_WAIT = "SET LOCAL lock_timeout = '30s'"
 
+# Or Python prints each connection that the pool replaces.
+logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())
+
 
 class Database:
-    """Thread-safe. It pickles as its URL, so that tasks can carry it to other machines."""
+    """Thread-safe. It pickles as its URL, so that tasks can carry it to other machines.
 
-    def __init__(self, url: str) -> None:
+    `revive` is called when the server can't be reached. It starts it again, and returns its URL.
+    """
+
+    def __init__(self, url: str, revive: Callable[[], str] | None = None) -> None:
         self.url = url
-        self._idle: list[Connection] = []
+        self._revive = revive
+        self._pool: ConnectionPool[Connection] | None = None
+        self._pool_lock = threading.Lock()
         try:
             parts = conninfo_to_dict(url)
         except psycopg.Error:
@@ -44,14 +68,29 @@ class Database:
                 "The database URL is malformed. Write postgresql://USER:PASSWORD@HOST:PORT/NAME, "
                 "with %40 for an @, %2F for a / and %25 for a % in the password."
             )
+        self._options: dict[str, Any] = {"autocommit": True} | {
+            name: value for name, value in _DEFAULTS.items() if name not in parts
+        }
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _shared, (self.url,)
 
-    def connect(self) -> Connection:
+    def connect(self, **overrides: Any) -> Connection:
         """A new connection that assumes nothing of the schema."""
         try:
-            return psycopg.connect(self.url, autocommit=True, connect_timeout=15)
+            return self._connect(overrides)
+        except SuperdbError:
+            if self._revive is None:
+                raise
+        url, self.url = self.url, self._revive()
+        if url != self.url:
+            self.close()
+        return self._connect(overrides)
+
+    def _connect(self, overrides: dict[str, Any]) -> Connection:
+        try:
+            with waiting("PostgreSQL to accept a connection"):
+                connection = psycopg.connect(self.url, **self._options | overrides)
         except psycopg.Error as error:
             cause = " ".join(str(error).split("\nMultiple connection")[0].split())
             remedy = (
@@ -60,39 +99,82 @@ class Database:
                 else "Check that the server runs, and the host, port and database name in the URL."
             )
             raise SuperdbError(f"Can't connect to PostgreSQL: {cause}. {remedy}") from None
+        watchdog.watch(connection, self.url)
+        return connection
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
         """A connection in autocommit mode, kept for reuse unless its work failed."""
         with explained():
-            try:
-                connection = self._idle.pop()
-            except IndexError:
-                connection = self.connect()
-                register_vector(connection)
-                connection.execute(_SESSION)
+            pool, connection = self._borrow()
             try:
                 yield connection
             except BaseException:
-                if connection.broken:
-                    self.close()  # the idle ones went down with the same server
-                connection.close()
+                connection.close()  # which frees its advisory locks
                 raise
-            self._idle.append(connection)
+            finally:
+                pool.putconn(connection)
+
+    def _borrow(self) -> tuple[ConnectionPool[Connection], Connection]:
+        while True:
+            pool = self._open_pool()
+            try:
+                return pool, pool.getconn()
+            except (PoolTimeout, PoolClosed):
+                # The pool connects out of sight. Doing so here revives the server, or says why not.
+                with self.connect() as connection:
+                    _configure(self.url, connection)
+
+    def _open_pool(self) -> ConnectionPool[Connection]:
+        with self._pool_lock:
+            if self._pool is None:
+                self._pool = ConnectionPool(
+                    self.url,
+                    kwargs=self._options,
+                    configure=partial(_configure, self.url),
+                    check=self._check,
+                    min_size=0,
+                    max_size=_MAX_CONNECTIONS,
+                    timeout=1,
+                    reconnect_timeout=0,
+                    num_workers=1,
+                    open=True,
+                )
+            return self._pool
+
+    def _check(self, connection: Connection) -> None:
+        try:
+            ConnectionPool.check_connection(connection)
+        except psycopg.Error:
+            self.close()  # the other idle ones most likely went the same way
+            raise
 
     @contextmanager
     def transaction(self) -> Iterator[Connection]:
         with self.connection() as connection, connection.transaction():
             yield connection
 
-    def psql_command(self) -> tuple[list[str], dict[str, str]]:
+    def client_command(self, name: str) -> tuple[list[str], dict[str, str]]:
+        """Arguments and environment that run one of PostgreSQL's programs on this database."""
         parts: dict[str, Any] = conninfo_to_dict(self.url)
         secret = {"PGPASSWORD": parts.pop("password")} if "password" in parts else {}
-        return [str(program("psql")), make_conninfo(**parts)], os.environ | secret
+        return [str(program(name, verify=True)), make_conninfo(**parts)], os.environ | secret
+
+    def psql_command(self) -> tuple[list[str], dict[str, str]]:
+        return self.client_command("psql")
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        """Closes the idle connections. The next use opens new ones."""
+        with self._pool_lock:
+            pool, self._pool = self._pool, None
+        if pool:
+            pool.close(timeout=1)
+
+
+def _configure(url: str, connection: Connection) -> None:
+    watchdog.watch(connection, url)
+    register_vector(connection)
+    connection.execute(_SESSION)
 
 
 @cache

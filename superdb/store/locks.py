@@ -4,14 +4,11 @@ A process takes them in the order of `Lock`, and never an earlier one while it h
 so no two can wait for each other.
 """
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
 
 from superdb.store.database import Connection, Database, scalar
-
-log = logging.getLogger("superdb")
 
 
 class Lock(IntEnum):
@@ -39,9 +36,7 @@ def holding(
 ) -> Iterator[None]:
     """Holds the lock across transactions. After a failure, closing the connection frees it."""
     mode = "_shared" if shared else ""
-    if not _call(connection, f"pg_try_advisory_lock{mode}", lock, subject):
-        log.info("Waiting for another superdb to finish changing this collection.")
-        _call(connection, f"pg_advisory_lock{mode}", lock, subject)
+    _call(connection, f"pg_advisory_lock{mode}", lock, subject)
     yield
     _call(connection, f"pg_advisory_unlock{mode}", lock, subject)
 

@@ -4,10 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import psycopg
+from psycopg import sql
 from psycopg.types.numeric import FloatLoader
 
 from superdb.core.errors import SuperdbError
-from superdb.store.database import Database
+from superdb.store.database import Connection, Database
+
+READER = "superdb_embedded_reader"
 
 
 class Rows(list[dict[str, Any]]):
@@ -29,7 +32,7 @@ def run(
     parameters: Sequence[Any] | Mapping[str, Any] | None,
     write: bool,
 ) -> Rows:
-    connection = database.connect()
+    connection = database.connect() if write else _connect_to_read(database)
     try:
         connection.adapters.register_loader("numeric", _NumberLoader)
         connection.execute("SET jit = off")
@@ -43,6 +46,9 @@ def run(
         return Rows(columns, cursor.fetchall() if columns else [], cursor.statusmessage or "")
     except psycopg.errors.ReadOnlySqlTransaction as error:
         raise SuperdbError(f"{error}. To change the database, add --write.") from error
+    except psycopg.errors.InsufficientPrivilege as error:
+        remedy = "" if write else " Without --write, a query may only read the database."
+        raise SuperdbError(f"{error.diag.message_primary}.{remedy}") from error
     except psycopg.errors.UndefinedTable as error:
         connection.rollback()
         views = connection.execute(
@@ -55,6 +61,27 @@ def run(
         raise SuperdbError("Give one statement at a time." if several else str(error)) from error
     finally:
         connection.close()
+
+
+def _connect_to_read(database: Database) -> Connection:
+    """A read-only transaction alone would let a superuser write files and run programs."""
+    with database.connection() as connection:
+        superuser, has_reader, schemas = connection.execute(
+            """SELECT current_setting('is_superuser')::bool,
+                      to_regrole(%s) IS NOT NULL, current_schemas(false)::text[]""",
+            [READER],
+        ).fetchall()[0]
+    if not superuser:
+        return database.connect()
+    # A query can undo SET ROLE, but not a login. superdb adds no role to the user's own server.
+    if has_reader:
+        connection = database.connect(user=READER)
+    else:
+        connection = database.connect()
+        connection.execute("SET ROLE pg_read_all_data")
+    path = sql.SQL(", ").join(map(sql.Identifier, schemas))  # "$user" has changed its meaning
+    connection.execute(sql.SQL("SET search_path = {}").format(path))
+    return connection
 
 
 class _NumberLoader(FloatLoader):

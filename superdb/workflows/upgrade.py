@@ -10,13 +10,17 @@ from pathlib import Path
 
 from superdb.core.errors import SuperdbError
 from superdb.core.workers import Workers
-from superdb.store import locks, upgrades
+from superdb.store import builds, loading, locks, upgrades
 from superdb.store.database import Database
 
 log = logging.getLogger("superdb")
 
 # In order. Each is a function of the database and the workers, and runs under the writer's lock.
-_STEPS: dict[str, str] = {}
+_STEPS = {
+    "vector indexes": f"{__name__}:_make_indexes",
+    "pixel samples": "superdb.methods.exemplar.build:add_pixel_step",
+    "object measurements": "superdb.workflows.objects:measure_old_masks",
+}
 
 
 def finish(database: Database, workers: Workers) -> None:
@@ -47,3 +51,9 @@ def _pending(database: Database) -> list[str]:
     with database.connection() as connection:
         recorded = upgrades.pending(connection)
     return [name for name in _STEPS if name in recorded]
+
+
+def _make_indexes(database: Database, _workers: Workers) -> None:
+    with database.connection() as connection:
+        for build in builds.every(connection):
+            loading.finish_loading(connection, build)
