@@ -1,3 +1,4 @@
+import logging
 import os
 import signal
 import threading
@@ -8,6 +9,8 @@ import pytest
 from distributed import LocalCluster
 
 import superdb
+from superdb import SuperdbError
+from superdb.core import workers
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +39,8 @@ def test_a_cluster_gives_the_local_results_even_when_a_worker_dies(
         assert killed
         assert cluster.scheduler.n_tasks >= 2 * 15  # each image, for each build
         for table in ("exemplars", "superpixel_features"):
-            digest = f"SELECT count(*), sum(hashtext(t::text)) FROM {table} t"
+            row = "to_jsonb(t) - 'crowd' - 'indexed'"  # those two depend on the order of arrival
+            digest = f"SELECT count(*), sum(hashtext(({row})::text)) FROM {table} t"
             assert remote.sql(digest) == stocked.sql(digest)
         assert remote.evaluate("crf").confusion == stocked.evaluate("crf").confusion
         photos = [scenes / "test" / "images"]
@@ -44,3 +48,34 @@ def test_a_cluster_gives_the_local_results_even_when_a_worker_dies(
             remote.parse_many(photos), stocked.parse_many(photos), strict=True
         ):
             assert np.mean(there.labels == here.labels) > 0.995  # each has its own HNSW graph
+
+
+def test_a_scheduler_without_workers_says_so_and_gives_up(monkeypatch, caplog):
+    monkeypatch.setattr(workers, "_WORKERLESS_SECONDS", 0.2)
+    caplog.set_level(logging.INFO, "superdb")
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as idle,
+        pytest.raises(SuperdbError, match="dask worker"),
+    ):
+        list(workers.Workers(idle.scheduler_address).map(abs, [-1], "test"))
+    assert "Waiting for a worker" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"cpu.max": "150000 100000"}, 2),
+        ({"cpu.max": "max 100000"}, 64),
+        ({"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64),
+        ({}, 64),
+    ],
+)
+def test_the_count_of_cores_keeps_to_a_containers_quota(tmp_path, monkeypatch, files, cores):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.delenv("SUPERDB_THREADS", raising=False)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
+    monkeypatch.setattr(workers, "_CGROUP", tmp_path)
+    assert workers.core_count() == cores
