@@ -1,27 +1,36 @@
 """A collection as one zip file: a manifest, and a binary COPY of each table.
 
-Unlike pg_dump, it needs no client programs of the server's version.
+superdb's own part names no schema and needs no client programs, so it moves between any servers.
+What users made goes with it as SQL scripts.
 """
 
 import io
 import json
+import os
+import re
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, LiteralString
+from typing import IO, Any, LiteralString
 
 import psycopg
-from psycopg import sql
+from psycopg import errors, sql
 
 from superdb.core.errors import SuperdbError
-from superdb.store import builds, loading, locks, schema
+from superdb.core.waiting import waiting
+from superdb.store import builds, loading, locks, schema, user_objects
 from superdb.store.database import LIMITED_WAIT, Connection, Database, explained, scalar
 from superdb.store.models import Base
 
 _MANIFEST = "superdb-backup.json"
 _BLOCK = 1 << 20
+_IN_THE_WAY = (
+    errors.DependentObjectsStillExist,
+    errors.DuplicateFunction,
+    errors.DuplicateObject,
+    errors.DuplicateTable,
+)
 # A manifest of format 0001 lists no partitions. By table: the builds that had one.
 _BUILD_NAMES_0001 = {
     "exemplars": "^exemplars$",
@@ -38,21 +47,33 @@ _BUILD_NAMES_0001 = {
 def write_backup(database: Database, path: Path, overwrite: bool) -> None:
     if path.exists() and not overwrite:
         raise SuperdbError(f"{path} exists. Choose another name, or add --overwrite.")
+    if path.is_dir() or not path.parent.is_dir():
+        raise SuperdbError(f"Can't write {path}. Name a file, in a folder that exists.")
     # Partitions don't follow snapshots, so no build may be swapped meanwhile.
     with (
         tempfile.TemporaryDirectory(dir=path.parent, prefix=".superdb-backup-") as folder,
         locks.writing(database),
         database.transaction() as connection,
+        waiting("the backup to be written"),
     ):
         connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
         tables = {
             table.name: _columns(connection, table.name) for table in Base.metadata.sorted_tables
         }
-        manifest = {"format": schema.HEAD, "tables": tables, "partitions": _partitions(connection)}
-        unfinished = Path(folder) / path.name
+        manifest: dict[str, Any] = {
+            "format": schema.HEAD,
+            "tables": tables,
+            "partitions": _partitions(connection),
+        }
+        user_objects.write_scripts(database, connection, Path(folder))
+        scripts = [f"user/{script.name}" for script in Path(folder).glob("user/*")]
+        manifest["has_user_objects"] = bool(scripts)
+        unfinished = Path(folder) / "unfinished"
         unfinished.touch(0o600)  # as private as the database
         with zipfile.ZipFile(unfinished, "w") as archive:
             archive.writestr(_MANIFEST, json.dumps(manifest))
+            for script in scripts:
+                archive.write(Path(folder) / script, script)
             for table, columns in tables.items():
                 query = sql.SQL("COPY (SELECT {} FROM {}) TO STDOUT (FORMAT binary)").format(
                     _listed(columns), sql.Identifier(table)
@@ -63,6 +84,8 @@ def write_backup(database: Database, path: Path, overwrite: bool) -> None:
                     connection.cursor().copy(query) as rows,
                 ):
                     buffered.writelines(rows)
+        with unfinished.open("rb") as written:
+            os.fsync(written.fileno())  # it may be about to replace the only other backup
         unfinished.replace(path)
 
 
@@ -92,27 +115,67 @@ def _listed(names: Iterable[str]) -> sql.Composed:
 
 
 def restore_backup(database: Database, path: Path, replace: bool) -> None:
-    with locks.writing(database):
-        try:
-            with zipfile.ZipFile(path) as archive:
-                _replace_tables(database, archive, replace)
-        except (zipfile.BadZipFile, zlib.error, KeyError, psycopg.DataError) as error:
-            raise SuperdbError(
-                f"{path} is not a whole superdb backup ({error}). "
-                "Make one with `superdb db backup`."
-            ) from error
-        database.close()  # its connections hold plans for the old tables
-        with database.connection() as connection:
-            for build in builds.every(connection):
-                loading.finish_loading(connection, build)
+    if not path.is_file():
+        raise SuperdbError(f"There is no file {path}. Name one that `superdb db backup` wrote.")
+    with path.open("rb") as file, waiting("the backup to load"):
+        archive, manifest = _open_checked(file, path)
+        with locks.writing(database):
+            try:
+                _replace_tables(database, archive, manifest, replace)
+            except _IN_THE_WAY as error:
+                raise SuperdbError(
+                    f"This database has things of yours in the backup's way: "
+                    f"{error.diag.message_primary}. {error.diag.message_detail or ''} "
+                    "Restore into another --db, or drop or rename them first."
+                ) from error
+            except (psycopg.Error, KeyError) as error:
+                raise _not_whole(path, error) from error
+            database.close()  # its connections hold plans for the old tables
+            with database.connection() as connection:
+                for build in builds.every(connection):
+                    loading.finish_loading(connection, build)
 
 
-def _replace_tables(database: Database, archive: zipfile.ZipFile, replace: bool) -> None:
+def _open_checked(file: IO[bytes], path: Path) -> tuple[zipfile.ZipFile, dict[str, Any]]:
+    """Reads all of it once, so that no damaged byte reaches the database."""
+    try:
+        archive = zipfile.ZipFile(file)
+        if damaged := archive.testzip():
+            raise ValueError(f"its part {damaged} is damaged")
+        manifest = json.loads(archive.read(_MANIFEST))
+        if not re.fullmatch(r"(?!0000)\d{4}", manifest["format"]):
+            raise ValueError("its manifest names no format")
+        if not manifest["tables"].keys() >= {"images", "masks", "classes"}:
+            raise ValueError("its manifest lacks tables")
+        for table, columns in manifest["tables"].items():
+            archive.getinfo(table)
+            _listed(columns)
+    except Exception as error:  # zipfile and json raise a dozen kinds for a damaged file
+        raise _not_whole(path, error) from error
+    schema.refuse_newer(manifest["format"], str(path))
+    return archive, manifest
+
+
+def _not_whole(path: Path, error: Exception) -> SuperdbError:
+    cause = str(error).partition("\n")[0] or "it ends early"
+    return SuperdbError(
+        f"{path} is not a whole superdb backup that this server can load ({cause}). Nothing was "
+        "changed. Copy it again, or make another with `superdb db backup`."
+    )
+
+
+def _replace_tables(
+    database: Database, archive: zipfile.ZipFile, manifest: dict[str, Any], replace: bool
+) -> None:
     """In one transaction: the tables of the backup's release, its rows, then migrations."""
-    manifest = json.loads(archive.read(_MANIFEST))
-    schema.refuse_newer(manifest["format"], str(archive.filename))
     with explained(), schema.ddl_transaction(database) as transaction:
         connection: Any = transaction.connection.driver_connection
+        has_user_objects = manifest.get("has_user_objects", False)
+
+        def run(script: str, wanted: bool = True) -> None:
+            if has_user_objects and wanted:
+                connection.execute(archive.read(script))
+
         connection.execute(LIMITED_WAIT)
         occupied = "SELECT EXISTS (SELECT FROM images) OR EXISTS (SELECT FROM parses)"
         if scalar(connection, occupied) and not replace:
@@ -120,9 +183,17 @@ def _replace_tables(database: Database, archive: zipfile.ZipFile, replace: bool)
                 "This database holds a collection. Restore into another --db, "
                 "or add --replace to delete it."
             )
+        run(user_objects.DROP_RELATIONS, replace)
         schema.migrate(transaction, "base", down=True)
+        run(user_objects.DROP_TYPES, replace)
         schema.migrate(transaction, manifest["format"])
+        run(user_objects.TYPES)
         _load(connection, archive, manifest)
+        run(user_objects.RELATIONS)
+        if has_user_objects:
+            with archive.open(user_objects.ROWS) as rows:
+                user_objects.load_rows(connection, rows)
+        run(user_objects.RULES)
         schema.migrate(transaction, schema.HEAD)
         connection.execute("ANALYZE images, image_classes, classes, hsn_superpixels")
 
