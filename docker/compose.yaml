@@ -1,4 +1,4 @@
-# PostgreSQL with pgvector, the superdb command, and an optional Dask cluster.
+# PostgreSQL with pgvector, the superdb command, its web page, and an optional Dask cluster.
 name: superdb
 
 x-superdb: &superdb
@@ -37,6 +37,19 @@ services:
   superdb:
     <<: *superdb
     profiles: [command]
+    volumes:
+      - cache:/cache
+      - ${SUPERDB_DATA:-.}:/data
+
+  # The page listens on loopback alone, so it shares the host's network.
+  web:
+    <<: *superdb
+    profiles: [web]
+    command: [serve]
+    network_mode: host
+    environment:
+      SUPERDB_DB: postgresql://superdb@127.0.0.1/superdb
+      PGPASSWORD: ${SUPERDB_PASSWORD:?Set SUPERDB_PASSWORD to a password of your own}
     volumes:
       - cache:/cache
       - ${SUPERDB_DATA:-.}:/data

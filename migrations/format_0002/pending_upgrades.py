@@ -13,7 +13,7 @@ def upgrade() -> None:
     op.execute(
         """INSERT INTO pending_upgrades
            SELECT unnest(
-               ARRAY['image facts', 'vector indexes', 'pixel samples', 'object measurements'])
+               ARRAY['vector indexes', 'pixel samples', 'object measurements'])
            WHERE EXISTS (SELECT FROM images)"""
     )
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Any, LiteralString
 
 import psycopg
-from psycopg import errors, sql
+from psycopg import sql
 
 from superdb.core.errors import SuperdbError
 from superdb.core.waiting import waiting
@@ -25,12 +25,6 @@ from superdb.store.models import Base
 
 _MANIFEST = "superdb-backup.json"
 _BLOCK = 1 << 20
-_IN_THE_WAY = (
-    errors.DependentObjectsStillExist,
-    errors.DuplicateFunction,
-    errors.DuplicateObject,
-    errors.DuplicateTable,
-)
 # A manifest of format 0001 lists no partitions. By table: the builds that had one.
 _BUILD_NAMES_0001 = {
     "exemplars": "^exemplars$",
@@ -122,12 +116,8 @@ def restore_backup(database: Database, path: Path, replace: bool) -> None:
         with locks.writing(database):
             try:
                 _replace_tables(database, archive, manifest, replace)
-            except _IN_THE_WAY as error:
-                raise SuperdbError(
-                    f"This database has things of yours in the backup's way: "
-                    f"{error.diag.message_primary}. {error.diag.message_detail or ''} "
-                    "Restore into another --db, or drop or rename them first."
-                ) from error
+            except schema.IN_THE_WAY as error:
+                raise schema.in_the_way(error) from error
             except (psycopg.Error, KeyError) as error:
                 raise _not_whole(path, error) from error
             database.close()  # its connections hold plans for the old tables
@@ -194,7 +184,7 @@ def _replace_tables(
             with archive.open(user_objects.ROWS) as rows:
                 user_objects.load_rows(connection, rows)
         run(user_objects.RULES)
-        schema.migrate(transaction, schema.HEAD)
+        schema.upgrade(transaction)
         connection.execute("ANALYZE images, image_classes, classes, hsn_superpixels")
 
 

@@ -43,8 +43,8 @@ _SERVER_LOST = ("08", "57P")  # SQLSTATE classes
 # A notebook that has read a view and never committed would block a change of tables for ever.
 LIMITED_WAIT = "SET LOCAL lock_timeout = '30s'"
 
-# Or Python prints each connection that the pool replaces.
-logging.getLogger("psycopg.pool").addHandler(logging.NullHandler())
+# Or Python prints each connection that the pool replaces, and each rollback on a lost one.
+logging.getLogger("psycopg").addHandler(logging.NullHandler())
 
 
 class Database:

@@ -1,8 +1,11 @@
 """Brings a database's schema to this release's, through the Alembic migrations."""
 
+import logging
+import re
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import psycopg
 from psycopg import errors
 
 from superdb.core.errors import SuperdbError
@@ -13,9 +16,18 @@ from superdb.store.locks import Lock
 if TYPE_CHECKING:
     import sqlalchemy
 
+log = logging.getLogger("superdb")
+
 # Named here so that opening a current database needn't import Alembic. Revisions sort as text.
 HEAD = "0002"
 VERSION_TABLE = "superdb_version"
+IN_THE_WAY = (
+    errors.DependentObjectsStillExist,
+    errors.DuplicateColumn,
+    errors.DuplicateFunction,
+    errors.DuplicateObject,
+    errors.DuplicateTable,
+)
 
 
 def revision(connection: Connection) -> str | None:
@@ -43,7 +55,29 @@ def prepare(database: Database, create: bool) -> None:
         with locks.holding(connection, Lock.MIGRATION):
             _require_pgvector(connection)
             with ddl_transaction(database) as transaction:
-                migrate(transaction, HEAD)
+                if found is None:
+                    migrate(transaction, HEAD)
+                else:
+                    log.info("Upgrading this database from format %s to %s (once).", found, HEAD)
+                    upgrade(transaction)
+
+
+def upgrade(transaction: "sqlalchemy.Connection") -> None:
+    """Migrates a collection, in which a user may have taken a name that a later format needs."""
+    connection: Any = transaction.connection.driver_connection
+    while True:
+        try:
+            with transaction.begin_nested():
+                return migrate(transaction, HEAD)
+        except SuperdbError as error:
+            if not isinstance(error.__cause__, errors.DuplicateTable | errors.DuplicateColumn):
+                raise
+            name, *table = re.findall(r'"(\w+)"', str(error.__cause__.diag.message_primary))
+        if table:
+            connection.execute(f'ALTER TABLE {table[0]} RENAME "{name}" TO "my_{name}"')
+        else:
+            connection.execute(f'ALTER TABLE "{name}" RENAME TO "my_{name}"')
+        log.warning("superdb now uses the name %s, so yours is my_%s from here on.", name, name)
 
 
 def ddl_transaction(database: Database) -> "AbstractContextManager[sqlalchemy.Connection]":
@@ -70,12 +104,17 @@ def migrate(transaction: "sqlalchemy.Connection", target: str, down: bool = Fals
         (command.downgrade if down else command.upgrade)(settings, target)
     except DBAPIError as error:
         cause = error.orig
-        if isinstance(cause, errors.DuplicateTable | errors.DependentObjectsStillExist):
-            raise SuperdbError(
-                f"This database has other things in superdb's way: {cause.diag.message_primary}. "
-                "Give superdb a database of its own."
-            ) from error
+        if isinstance(cause, IN_THE_WAY):
+            raise in_the_way(cause) from cause
         raise cause or error from None
+
+
+def in_the_way(error: psycopg.Error) -> SuperdbError:
+    cause = f"{error.diag.message_primary}. {error.diag.message_detail or ''}".strip(". ")
+    return SuperdbError(
+        f"This database has other things in superdb's way: {' '.join(cause.split())}. "
+        "Drop or rename them, or give superdb a database of its own with --db."
+    )
 
 
 def _require_pgvector(connection: Connection) -> None:
