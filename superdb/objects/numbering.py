@@ -7,7 +7,7 @@ import numpy as np
 
 from superdb.core.annotation import Annotation
 from superdb.core.limits import UNLABELLED
-from superdb.formats.names import BACKGROUND
+from superdb.formats import BACKGROUND
 from superdb.objects.planes import Plane, Window, windows
 from superdb.vision.runs import connected_regions, connected_roots, row_runs
 

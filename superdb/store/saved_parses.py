@@ -6,7 +6,7 @@ from superdb.core.limits import UNLABELLED
 from superdb.objects.measurements import measure_objects
 from superdb.objects.numbering import objects_of
 from superdb.outputs.result import ParseResult
-from superdb.store import locks
+from superdb.store import classes, locks
 from superdb.store.database import Connection, scalar
 from superdb.store.images import pixel_digest
 from superdb.store.locks import Lock
@@ -28,6 +28,7 @@ def save(
         annotation, objects_of(annotation), parse.raster, parse.confidence, pixel_size
     )
     identity = [name, pixel_digest(parse.raster.rgb)]
+    classes.hold(connection, {segment.class_id for segment in parse.segments})
     locks.take(connection, Lock.SAVED_PARSE, "".join(identity))
     connection.execute("DELETE FROM parses WHERE name = %s AND sha256 = %s", identity)
     parse_id = scalar(
