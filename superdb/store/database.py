@@ -58,6 +58,7 @@ class Database:
         self._revive = revive
         self._pool: ConnectionPool[Connection] | None = None
         self._pool_lock = threading.Lock()
+        self._process = os.getpid()
         try:
             parts = conninfo_to_dict(url)
         except psycopg.Error:
@@ -127,7 +128,8 @@ class Database:
 
     def _open_pool(self) -> ConnectionPool[Connection]:
         with self._pool_lock:
-            if self._pool is None:
+            if self._pool is None or self._process != os.getpid():  # a fork loses its threads
+                self._process = os.getpid()
                 self._pool = ConnectionPool(
                     self.url,
                     kwargs=self._options,

@@ -232,7 +232,7 @@ def _listens(state: ServerState) -> bool:
     address = f"host={state.sockets} port={state.port} user=superdb dbname=postgres"
     return (
         state.status == "ready"
-        and pq.PGconn.ping(f"{address} connect_timeout=2".encode()) == pq.Ping.OK
+        and pq.PGconn.ping(f"{address} connect_timeout=1".encode()) == pq.Ping.OK
     )
 
 
