@@ -34,9 +34,11 @@ def audit(
             log.info(
                 "Pictures: %s", save_sheet(collection.contact_sheet(suspects, 40), out, "audit")
             )
+    columns = ["image", "label", "suggested", "score", "area", "box"]
+    rows = [{name: getattr(suspect, name) for name in columns} for suspect in suspects]
     if as_json:
-        return print_json([asdict(suspect) for suspect in suspects])
-    print_table(["image", "label", "suggested", "score", "area", "box"], map(astuple, suspects))
+        return print_json(rows)
+    print_table(columns, [list(row.values()) for row in rows])
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """`superdb explain`."""
 
 import logging
+from dataclasses import astuple
 from pathlib import Path
 from typing import Annotated
 
@@ -46,11 +47,19 @@ def explain(
     log.info("Contact sheet: %s", save_sheet(sheet, out, f"{image.stem}.{x}-{y}"))
     if as_json:
         return print_json(found.as_dict())
-    say(f"{x},{y} is {found.label}.\n")
-    print_table(["class", "score"], list(found.scores.items())[:8])
+    say(f"{x},{y} is {found.label}. {found.overruled}".strip() + "\n")
+    scores = list(found.scores.items())[:8]
+    if alone := found.region_scores:
+        rows = [(name, score, alone.get(name, 0.0)) for name, score in scores]
+        print_table(["class", "score", "by the regions alone"], rows)
+    else:
+        print_table(["class", "score"], scores)
     say("")
     regions = [(each.image, each.label, each.weight, each.box) for each in found.leading(top)]
     print_table(["image", "class", "weight", "box"], regions)
+    if found.pixels:
+        say("\nThe stored pixels most like this one:\n")
+        print_table(["image", "class", "likeness", "x", "y"], map(astuple, found.pixels))
     if found.retrieval_set:
         say(f"\nRetrieval set, best first: {', '.join(found.retrieval_set)}\n")
         leading = list(dict.fromkeys([found.label, *found.scores]))[:5]

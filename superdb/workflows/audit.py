@@ -1,58 +1,79 @@
-"""Finds stored regions whose label the rest of the collection contradicts."""
+"""Finds stored regions whose label the rest of the collection contradicts.
 
+Stored vectors alone rank every region. The most doubtful ones are then checked, and outlined to the
+pixel, by a parse of their image. No image, or twin of it, is evidence about itself.
+"""
+
+import hashlib
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
+from superdb.core.limits import UNLABELLED
 from superdb.core.workers import Workers
-from superdb.methods.base import NoEvidenceError
+from superdb.methods.base import NoEvidenceError, Query
 from superdb.methods.exemplar.clustering import query_centres
 from superdb.methods.exemplar.settings import ExemplarSettings
 from superdb.methods.exemplar.steps import find_neighbours
-from superdb.store import builds, classes, images
+from superdb.methods.registry import Method
+from superdb.store import builds, images, masks
 from superdb.store.builds import Build
 from superdb.store.database import Database
 from superdb.store.exemplar import exemplars
+from superdb.vision.runs import connected_regions
+from superdb.vision.selections import Selection
 from superdb.vision.vectors import normalise
+from superdb.workflows.parse import parse
+from superdb.workflows.suspects import Suspect, is_dismissed
 
 _HALF_TRUST_AREA = 0.004  # about three patches: smaller regions mostly show their surroundings
 _LEAST_PART = 0.25  # of a region that is mostly right
 _LOOKS = 6  # queries that cover an image, besides one for each region
 _MAX_REGIONS = 60  # of an image, largest first
+_LEAST_SCORE = 0.1
+_SLIVER = 0.1  # of a region: less than this is an uncertain border, not a part of its own
+_LEAST_BATCH = 4
 
 
 @dataclass(frozen=True)
-class Suspect:
-    """A stored region whose label the rest of the collection contradicts."""
+class _Doubts:
+    """What the stored vectors say against one image's labels."""
 
-    image: str
-    label: str
-    suggested: str
-    score: float  # from 0 to 1
-    area: float  # share of the image
-    box: tuple[int, ...]
+    image_id: int
+    revision: int
+    scores: dict[int, float]  # by region, numbered as in the table `exemplars`
+
+    @property
+    def highest(self) -> float:
+        return max(self.scores.values())
 
 
 def audit(database: Database, workers: Workers, limit: int) -> list[Suspect]:
-    """Works from stored vectors alone. No image, or twin of it, is evidence about itself."""
     with builds.reading(database, "exemplars") as build:
         with database.connection() as connection:
             training = images.labelled(connection, images.TRAIN)
-        by_image = workers.map(partial(_audit_image, database, build), training, "auditing")
-        suspects = [suspect for each in by_image for suspect in each]
+        doubted = workers.map(partial(_doubts, database, build), training, "auditing")
+        waiting = sorted(filter(None, doubted), key=lambda doubts: -doubts.highest)
+    suspects: list[Suspect] = []
+    while waiting:
+        settled = sum(suspect.score >= waiting[0].highest for suspect in suspects)
+        if settled >= limit:
+            break
+        size = max((limit - settled) // 2, _LEAST_BATCH)
+        batch, waiting = waiting[:size], waiting[size:]
+        for found in workers.map(partial(_check, database), batch, "checking"):
+            suspects += found
     return sorted(suspects, key=lambda suspect: -suspect.score)[:limit]
 
 
-def _audit_image(database: Database, build: Build, image_id: int) -> list[Suspect]:
+def _doubts(database: Database, build: Build, image_id: int) -> _Doubts | None:
     with database.connection() as connection:
-        own, twins = (
-            exemplars.of_image(connection, build, image_id),
-            images.twins(connection, image_id),
-        )
-        name, labels = images.names(connection, [image_id]).get(image_id), classes.names(connection)
-    if name is None or len(own.areas) == 0:
-        return []
+        revisions = masks.revisions(connection, image_id)  # first, so that a later change is seen
+        own = exemplars.of_image(connection, build, image_id)
+        twins = images.twins(connection, image_id)
+    if not revisions or len(own.areas) == 0:
+        return None
     members = own.regions == np.unique(own.regions)[:, None]
     members = members[np.argsort(-(members @ own.areas))[:_MAX_REGIONS]]
     areas = members @ own.areas
@@ -62,10 +83,10 @@ def _audit_image(database: Database, build: Build, image_id: int) -> list[Suspec
     try:
         neighbours = find_neighbours(database, build, queries, twins)
     except NoEvidenceError:
-        return []
+        return None
     candidates = np.union1d(neighbours.found.classes, own.classes)
     scores = neighbours.scores(own.embeddings, candidates, ExemplarSettings()).clip(0, 1)
-    suspects = []
+    by_region = {}
     for rows, area in zip(members, areas.tolist()):
         label = np.searchsorted(candidates, own.classes[rows][0])
         mean = np.average(scores[rows], axis=0, weights=own.areas[rows])
@@ -78,11 +99,67 @@ def _audit_image(database: Database, build: Build, image_id: int) -> list[Suspec
         # Even slight support for its own label speaks for a region, hence the square root.
         support, part = np.sqrt(mean), float(own.areas[rows].sum())
         score = float(support.max() - support[label]) * part / (area + _HALF_TRUST_AREA)
-        boxes = own.boxes[rows]
-        start, end = boxes[:, :2].min(axis=0), (boxes[:, :2] + boxes[:, 2:]).max(axis=0)
-        named = labels[candidates[label]], labels[candidates[mean.argmax()]]
-        if score > 0:
+        if score >= _LEAST_SCORE:
+            by_region[int(own.regions[rows][0])] = score
+    return _Doubts(image_id, revisions[-1][0], by_region) if by_region else None
+
+
+def _check(database: Database, doubts: _Doubts) -> list[Suspect]:
+    """Patches can't see thin things, so a doubt stands only if a whole parse shares it."""
+    with database.connection() as connection:
+        if not (name := images.names(connection, [doubts.image_id]).get(doubts.image_id)):
+            return []
+        stored = images.load(connection, doubts.image_id)
+        twins = images.twins(connection, stored.id)
+    if stored.revision != doubts.revision:
+        return []
+    guess = parse(database, Method(), Query(stored.raster, twins))
+    regions = connected_regions(stored.mask)
+    largest_first = np.argsort(-np.bincount(regions.ravel()), kind="stable")
+    suspects = []
+    for number, score in doubts.scores.items():
+        region = regions == largest_first[number]
+        label = int(stored.mask[region][0])
+        if (mistake := mistaken_pixels(region, label, guess.labels)) and label in guess.classes:
+            suggested, pixels = mistake
+            selection = Selection.of(pixels)
+            identity = f"{stored.id} {label} {selection.box} {selection.packed}"
             suspects.append(
-                Suspect(name, *named, score, part, tuple(np.r_[start, end - start].tolist()))
+                Suspect(
+                    *(name, guess.classes[label], guess.classes[suggested], score),
+                    *(float(pixels.mean()), selection.box),
+                    id=hashlib.sha256(identity.encode()).hexdigest()[:16],
+                    image_id=stored.id,
+                    label_id=label,
+                    suggested_id=suggested,
+                    revision=stored.revision,
+                    packed_pixels=selection.packed,
+                )
             )
-    return suspects
+    with database.connection() as connection:
+        return [each for each in suspects if not is_dismissed(connection, each, regions.shape)]
+
+
+def mistaken_pixels(
+    region: np.ndarray, label: int, guess: np.ndarray
+) -> tuple[int, np.ndarray] | None:
+    """The class that a parse gives to much of a region instead of `label`, and to which pixels.
+
+    A person drew the region's outline, so it is kept wherever the parse finds no true part.
+    """
+    shares = np.bincount(guess[region], minlength=label + 1)[:UNLABELLED] / region.sum()
+    upheld, shares[label] = shares[label], 0
+    suggested = int(shares.argmax())
+    if shares[suggested] < _LEAST_PART:
+        return None
+    if upheld < _SLIVER:
+        return suggested, region
+    wrong = _without_slivers(region & (guess == suggested), _SLIVER * region.sum())
+    if not wrong.any():
+        return None
+    return suggested, region & ~_without_slivers(region & ~wrong, _SLIVER * wrong.sum())
+
+
+def _without_slivers(chosen: np.ndarray, least: float) -> np.ndarray:
+    parts = connected_regions(chosen)
+    return chosen & (np.bincount(parts.ravel()) >= least)[parts]

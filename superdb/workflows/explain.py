@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-import numpy as np
 from PIL import Image
 
 from superdb.core.errors import SuperdbError
@@ -15,8 +14,11 @@ from superdb.methods.registry import Method
 from superdb.outputs.contact_sheet import Box, contact_sheet, region_picture
 from superdb.store import builds, classes, images
 from superdb.store.database import Connection, Database
-from superdb.workflows.audit import Suspect
 from superdb.workflows.images import load
+from superdb.workflows.suspects import Suspect
+
+_AROUND_A_POINT = 64  # pixels
+_PIXELS_DRAWN = 5
 
 
 @dataclass(frozen=True)
@@ -30,16 +32,31 @@ class Region:
 
 
 @dataclass(frozen=True)
+class Pixel:
+    """A stored pixel that looks like the one asked about."""
+
+    image: str
+    label: str
+    likeness: float  # from 0 to 1
+    x: int
+    y: int
+
+
+@dataclass(frozen=True)
 class Explanation:
     x: int
     y: int
     method: str
     label: str
-    scores: dict[str, float]  # highest first
+    scores: dict[str, float]  # after every step, highest first: the label's
     regions: list[Region] = field(repr=False)  # greatest weight first
     retrieval_set: list[str] = field(repr=False)  # this and `votes` are for the thesis's methods
     votes: dict[str, dict[str, int]] = field(repr=False)  # by feature, then class
-    image: np.ndarray = field(repr=False)
+    picture: Image.Image = field(repr=False)  # of the point and its surroundings
+    # What the regions alone scored, where the pixel step or a random field had the last word.
+    region_scores: dict[str, float] = field(default_factory=dict, repr=False)
+    overruled: str = ""  # a sentence, if that step chose another class
+    pixels: list[Pixel] = field(default_factory=list, repr=False)  # most alike first
 
     def leading(self, count: int) -> list[Region]:
         """The weightiest, with half kept for the label, which may have won by many small ones."""
@@ -49,9 +66,12 @@ class Explanation:
         return sorted(chosen, key=lambda region: -region.weight)
 
     def as_dict(self, regions: int | None = None) -> dict[str, Any]:
-        shown = {name: value for name, value in vars(self).items() if name != "image"}
+        shown = {name: value for name, value in vars(self).items() if name != "picture"}
         listed = self.regions if regions is None else self.leading(regions)
-        return shown | {"regions": [asdict(region) for region in listed]}
+        return shown | {
+            "regions": list(map(asdict, listed)),
+            "pixels": list(map(asdict, self.pixels)),
+        }
 
 
 def explain(database: Database, method: Method, raster: Raster, x: int, y: int) -> Explanation:
@@ -64,31 +84,59 @@ def explain(database: Database, method: Method, raster: Raster, x: int, y: int) 
         evidence = method.gather(database, build, Query(raster, threads=core_count()))
         label = int(evidence.decide(method.settings(build)).labels[y, x])
         reasons = evidence.explain(method.settings(build), x, y)
-    with database.connection() as connection:
-        return _name_reasons(connection, reasons, raster.rgb, (x, y), method.name, label)
+        with database.connection() as connection:
+            return _name_reasons(connection, reasons, raster, (x, y), method.name, label)
 
 
 def _name_reasons(
     connection: Connection,
     reasons: Reasons,
-    image: np.ndarray,
+    raster: Raster,
     at: tuple[int, int],
     method: str,
     label: int,
 ) -> Explanation:
     labels = classes.names(connection)
     supports = sorted(reasons.supports, key=lambda support: -support.weight)
-    names = images.names(connection, [*reasons.retrieval_set, *(s.image_id for s in supports)])
+    image_ids = {*reasons.retrieval_set, *(each.image_id for each in [*supports, *reasons.pixels])}
+    names = images.names(connection, list(image_ids))
+
+    def ranked(scores: dict[int, float]) -> dict[str, float]:
+        """Of equal scores, the label's comes first."""
+        order = sorted(scores, key=lambda id: (-scores[id], id != label))
+        return {labels[id]: scores[id] for id in order}
+
+    region_scores = ranked(reasons.retrieved_scores)
     return Explanation(
         *at,
         method,
         labels[label],
-        {labels[id]: score for id, score in sorted(reasons.scores.items(), key=lambda s: -s[1])},
+        ranked(reasons.scores),
         [Region(names[s.image_id], labels[s.class_id], s.weight, s.box) for s in supports],
         [names[image_id] for image_id in reasons.retrieval_set],
         {name: {labels[id]: n for id, n in votes.items()} for name, votes in reasons.votes.items()},
-        image,
+        _point_picture(raster, *at),
+        region_scores,
+        _overruling(method, next(iter(region_scores), labels[label]), labels[label]),
+        [
+            Pixel(names[s.image_id], labels[s.class_id], s.weight, *s.box[:2])
+            for s in reasons.pixels
+        ],
     )
+
+
+def _overruling(method: str, favoured: str, label: str) -> str:
+    if favoured == label:
+        return ""
+    step = "the pixel step" if method == "exemplar" else "the random field"
+    return f"The retrieved regions favoured {favoured}, but {step} overruled them with {label}."
+
+
+def _point_picture(raster: Raster, x: int, y: int) -> Image.Image:
+    """Close enough to see single pixels."""
+    left, top = max(x - _AROUND_A_POINT, 0), max(y - _AROUND_A_POINT, 0)
+    near = raster.rgb[top : y + _AROUND_A_POINT + 1, left : x + _AROUND_A_POINT + 1]
+    return region_picture(near, (x - left, y - top, 1, 1))
 
 
 def draw(database: Database, findings: Explanation | Sequence[Suspect], count: int) -> Image.Image:
@@ -96,10 +144,16 @@ def draw(database: Database, findings: Explanation | Sequence[Suspect], count: i
         stored = load(database, found.image)
         return region_picture(stored.pixels, found.box), f"{found.image}\n{caption}"
 
+    def close_up(pixel: Pixel) -> tuple[Image.Image, str]:
+        picture = _point_picture(load(database, pixel.image).raster, pixel.x, pixel.y)
+        return picture, f"{pixel.image}\nA pixel of {pixel.label}, likeness {pixel.likeness:.2f}"
+
     if not isinstance(findings, Explanation):
         return contact_sheet([tile(s, f"{s.label}, or {s.suggested}?") for s in findings[:count]])
-    side = max(min(findings.image.shape[:2]) // 20, 1)
-    point = max(findings.x - side // 2, 0), max(findings.y - side // 2, 0), side, side
-    asked = region_picture(findings.image, point), f"Your point\n{findings.label}"
-    regions = findings.leading(count)
-    return contact_sheet([asked, *(tile(r, f"{r.label}, weight {r.weight:.2g}") for r in regions)])
+    return contact_sheet(
+        [
+            (findings.picture, f"Your point\n{findings.label}"),
+            *(tile(r, f"{r.label}, weight {r.weight:.2g}") for r in findings.leading(count)),
+            *map(close_up, findings.pixels[:_PIXELS_DRAWN]),
+        ]
+    )

@@ -2,19 +2,22 @@
 
 import heapq
 import logging
-from collections.abc import Sequence
+from collections.abc import MutableMapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from superdb.core.errors import SuperdbError
 from superdb.core.workers import Workers
+from superdb.encoders import patches, weights
 from superdb.formats.images.opening import open_raster
 from superdb.methods.exemplar.build import tokens_of
 from superdb.methods.exemplar.clustering import query_centres
-from superdb.store import builds
+from superdb.store import builds, images
 from superdb.store.builds import Build
 from superdb.store.database import Database
 from superdb.store.exemplar import exemplars
@@ -34,11 +37,20 @@ class Suggestion:
 
 
 def suggest(
-    database: Database, workers: Workers, files: Sequence[Path], count: int
+    database: Database,
+    workers: Workers,
+    files: Sequence[Path],
+    count: int,
+    cache: MutableMapping[Any, np.ndarray] | None = None,
 ) -> list[Suggestion]:
-    with builds.reading(database, "exemplars") as build:
-        seen = workers.map(partial(_look_at, database, build), files, "looking")
-        usable = [(file, *each) for file, each in zip(files, seen) if each]
+    """With nothing labelled yet, the most typical files come first. `cache` spares encoding."""
+    with database.connection() as connection:
+        is_empty = not images.count_labelled(connection, images.TRAIN)
+    with nullcontext() if is_empty else builds.reading(database, "exemplars") as build:
+        look = partial(_look_at, database, build, {} if cache is None else cache)
+        usable = [
+            (file, *each) for file, each in zip(files, workers.map(look, files, "looking")) if each
+        ]
     if not usable:
         raise SuperdbError("None of those files is a readable image.")
     paths, parts, known = zip(*usable)
@@ -46,18 +58,33 @@ def suggest(
     return [Suggestion(paths[index], float(1 - known[index].mean())) for index in chosen]
 
 
-def _look_at(database: Database, build: Build, file: Path) -> tuple[np.ndarray, np.ndarray] | None:
-    """A photo's parts, and each one's likeness to the nearest stored exemplar."""
-    try:
-        image = open_raster(file).rgb
-    except SuperdbError as error:
-        log.warning("Skipped: %s", error)
-        return None
-    tokens = tokens_of(image, build, threads=1)
-    parts = query_centres(tokens.reshape(-1, tokens.shape[2]), _PARTS)
+def _look_at(
+    database: Database, build: Build | None, cache: MutableMapping[Any, np.ndarray], file: Path
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """An image's parts, and each one's likeness to the nearest stored exemplar."""
+    key = file, build and build.stamp
+    if (parts := cache.get(key)) is None:
+        try:
+            image = open_raster(file).rgb
+        except SuperdbError as error:
+            log.warning("Skipped: %s", error)
+            return None
+        parts = cache[key] = query_centres(_tokens(image, build), _PARTS)
+    if build is None:
+        return parts, np.zeros(len(parts), np.float32)
     rows = exemplars.nearest(database, build, parts, 10, ())
     stored = StoredExemplars.from_rows(rows).embeddings.reshape(-1, parts.shape[1])
     return parts, (parts @ stored.T).max(axis=1, initial=0)
+
+
+def _tokens(image: np.ndarray, build: Build | None) -> np.ndarray:
+    """(n, width)."""
+    if build:
+        tokens = tokens_of(image, build, threads=1)
+    else:
+        encoder = weights.load_encoder(weights.PINNED[weights.DEFAULT_ENCODER], threads=1)
+        tokens = encoder.tokens(image, *patches.patch_grid(image.shape, 1))
+    return tokens.reshape(-1, tokens.shape[2])
 
 
 def choose(parts: Sequence[np.ndarray], known: Sequence[np.ndarray], count: int) -> list[int]:
