@@ -18,6 +18,7 @@ log = logging.getLogger("superdb")
 
 _SMALL_BATCH = 8  # images; up to here, adding to an index always beats making it again
 _SLOW_INDEX = 20_000  # rows, from which making an index takes seconds
+_SHARED_TABLES = "images, masks, build_images, pixel_samples, patch_grids, pixel_models"
 _HNSW = "ON {} USING hnsw ({}) WITH (m = 12, ef_construction = 48)"
 # A parallel HNSW build claims all of this setting at once, as a file on the embedded server.
 # The graph needs less than twice its table.
@@ -64,7 +65,7 @@ def prepare_for(connection: Connection, build: Build, incoming: int) -> None:
     if dead > live / 2:
         with suppress(LockNotAvailable):  # this can wait for the next change
             _drop_vector_indexes(connection, build, "SET LOCAL lock_timeout = '200ms'")
-            connection.execute(f"VACUUM (PARALLEL 0) images, masks, build_images, {_tables(build)}")
+            connection.execute(f"VACUUM (PARALLEL 0) {_SHARED_TABLES}, {_tables(build)}")
 
 
 def _drop_vector_indexes(connection: Connection, build: Build, wait: str) -> None:

@@ -14,8 +14,8 @@ from superdb.core.limits import UNLABELLED
 from superdb.core.workers import Workers
 from superdb.methods.base import NoEvidenceError, Query
 from superdb.methods.exemplar.clustering import query_centres
+from superdb.methods.exemplar.retrieval import find_neighbours
 from superdb.methods.exemplar.settings import ExemplarSettings
-from superdb.methods.exemplar.steps import find_neighbours
 from superdb.methods.registry import Method
 from superdb.store import builds, images, masks
 from superdb.store.builds import Build

@@ -15,8 +15,8 @@ from superdb.core.errors import SuperdbError
 from superdb.core.workers import Workers
 from superdb.encoders import patches, weights
 from superdb.formats.images.opening import open_raster
-from superdb.methods.exemplar.build import tokens_of
 from superdb.methods.exemplar.clustering import query_centres
+from superdb.methods.exemplar.encoding import tokens_of
 from superdb.store import builds, images
 from superdb.store.builds import Build
 from superdb.store.database import Database

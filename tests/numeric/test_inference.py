@@ -170,7 +170,7 @@ def test_upsampling_moves_a_border_onto_the_images_edge():
     scores[:, :3, 0] = scores[:, 3:, 1] = 1
     scores[:, 2] = 2 / 3, 1 / 3
     planes = upsampling.upsample(scores, upsampling.bilateral_weights(guide))
-    labels, _ = upsampling.winners(planes, [5, 300], (36, 54))
+    labels = upsampling.label(dict(zip([5, 300], planes)), (36, 54), 6, False).labels
     assert (labels[:, :24] == 5).all() and (labels[:, 24:] == 300).all()
 
 
@@ -191,7 +191,8 @@ def test_grain_scatters_no_specks_along_a_border():
     scores = np.zeros((20, 6, 2), np.float32)
     scores[..., 0], scores[..., 1] = np.linspace(0, 1, 6), np.linspace(1, 0, 6)
     planes = upsampling.upsample(scores, upsampling.bilateral_weights(guide))
-    assert len(find_runs(upsampling.winners(planes, [0, 1], (180, 54))[0]).firsts) == 2
+    labels = upsampling.label(dict(enumerate(planes)), (180, 54), 6, False).labels
+    assert len(find_runs(labels).firsts) == 2
 
 
 def test_an_informative_feature_gets_the_weight():

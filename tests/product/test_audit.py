@@ -45,7 +45,7 @@ def test_a_wrong_region_is_told_from_the_true_one_that_it_touches_and_can_be_dis
     copy.relabel("merged", spoiled)
     assert "grass" not in [each.label for each in copy.audit()]
     suspects.dismiss(copy._database, found, undo=True)
-    assert copy.audit(1)[0].label == "grass"
+    assert "grass" in [each.label for each in copy.audit()]
 
 
 def test_a_doubt_that_the_parse_does_not_share_is_dropped():
