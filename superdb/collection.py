@@ -1,7 +1,7 @@
 """The public API. Commands and the web page do everything through a `Collection`."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,17 +29,18 @@ from superdb.workflows import (
     objects,
     parse,
     suggest,
+    suspects,
     tune,
     upgrade,
 )
 from superdb.workflows import classes as class_changes
 from superdb.workflows import images as image_changes
-from superdb.workflows.audit import Suspect
 from superdb.workflows.explain import Explanation
 from superdb.workflows.images import Removal, Revision
 from superdb.workflows.ingest_report import IngestReport
 from superdb.workflows.sources import Source
 from superdb.workflows.suggest import Suggestion
+from superdb.workflows.suspects import Suspect
 from superdb.workflows.tune import Tuning
 
 
@@ -556,13 +557,54 @@ class Collection:
         Returns
         -------
         list of Suspect
-            At most `limit`, worst first. `score` runs from 0 to 1, `area` is a share of the image,
-            and `box` is left, top, width and height.
+            At most `limit`, worst first, without those that were dismissed. `score` runs from
+            0.1 to 1, `area` is a share of the image, and `box` is left, top, width and height. `pixels`
+            is a boolean array over the box that marks exactly what is in doubt.
+
+        Examples
+        --------
+        >>> for suspect in db.audit(5):
+        ...     print(suspect.image, suspect.label, suspect.suggested)
         """
         return audit.audit(self._database, self._workers, limit)
 
-    def suggest(self, paths: Sequence[PathLike] | PathLike, count: int = 20) -> list[Suggestion]:
+    def fix(self, suspect: Suspect) -> int:
+        """Gives exactly the pixels of an audit's finding its suggested class. `revert` undoes it.
+
+        Returns
+        -------
+        int
+            The mask's new revision.
+
+        Raises
+        ------
+        ConflictError
+            If those pixels, their image or the two classes have changed since the audit.
+        """
+        return suspects.fix(self._database, self._workers, suspect)
+
+    def dismiss(self, suspect: Suspect, undo: bool = False) -> None:
+        """Upholds the label of an audit's finding, so that no later audit lists it."""
+        suspects.dismiss(self._database, suspect, undo)
+
+    def is_current(self, suspect: Suspect) -> bool:
+        """Whether an audit's finding can still be fixed, and has not been dismissed."""
+        return suspects.is_current(self._database, suspect)
+
+    def suggest(
+        self,
+        paths: Sequence[PathLike] | PathLike,
+        count: int = 20,
+        cache: MutableMapping[Any, np.ndarray] | None = None,
+    ) -> list[Suggestion]:
         """Chooses the unlabelled images that would teach the collection most, without near repeats.
+
+        In an empty collection, the most typical images come first.
+
+        Parameters
+        ----------
+        cache : dict, optional
+            Pass the same one again, and files that it has seen are not encoded again.
 
         Returns
         -------
@@ -574,9 +616,8 @@ class Collection:
         SuperdbError
             If none of the files is a readable image.
         """
-        return suggest.suggest(
-            self._database, self._workers.local(), self.find_images(paths), count
-        )
+        files = self.find_images(paths)
+        return suggest.suggest(self._database, self._workers.local(), files, count, cache)
 
     # Looking inside
 
