@@ -557,9 +557,9 @@ class Collection:
         Returns
         -------
         list of Suspect
-            At most `limit`, worst first, without those that were dismissed. `score` runs from
-            0.1 to 1, `area` is a share of the image, and `box` is left, top, width and height. `pixels`
-            is a boolean array over the box that marks exactly what is in doubt.
+            At most `limit`, worst first, without those that were dismissed. `score` runs from 0.1
+            to 1, `area` is a share of the image, and `box` is left, top, width and height.
+            `pixels` is a boolean array over the box that marks exactly what is in doubt.
 
         Examples
         --------
