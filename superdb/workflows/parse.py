@@ -5,21 +5,23 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from superdb.core.calibration import Calibration, ImageFacts
 from superdb.core.errors import SuperdbError
+from superdb.core.raster import Raster
 from superdb.core.workers import Workers, core_count, serial_blas
 from superdb.formats.images.decoding import read_file
-from superdb.formats.images.opening import ImageLike, open_raster
+from superdb.formats.images.opening import ImageLike, name_of, open_raster
 from superdb.methods.base import Query
 from superdb.methods.registry import Method
 from superdb.outputs.result import ParseResult
-from superdb.store import builds, saved_parses
+from superdb.store import builds, calibration, saved_parses
 from superdb.store.database import Database, storable
 from superdb.vision.regions import touching
 from superdb.workflows.classes import legend
 
 
 def parse_image(database: Database, method: Method, image: ImageLike, save: bool) -> ParseResult:
-    result = parse(database, method, Query(open_raster(image), threads=core_count()))
+    result = parse(database, method, Query(prepare(database, image), threads=core_count()))
     if save:
         _save(database, result, Path(image) if isinstance(image, str | os.PathLike) else None)
     return result
@@ -33,6 +35,14 @@ def parse_files(
         if save and isinstance(result, ParseResult):
             _save(database, result, file)
         yield file, result
+
+
+def prepare(database: Database, image: ImageLike) -> Raster:
+    """The image with the collection's bands and levels. It is refused if its bands don't fit."""
+    raster = open_raster(image)
+    with database.connection() as connection:
+        fitted = calibration.current(connection) or Calibration.of([ImageFacts.of(raster)])
+    return fitted.fit(raster, name_of(image))
 
 
 def parse(database: Database, method: Method, query: Query) -> ParseResult:
@@ -57,7 +67,7 @@ def _parse_file(
     if isinstance(file, SuperdbError):
         return file
     try:
-        raster = open_raster(file[1], file[0])
+        raster = prepare(database, open_raster(file[1], file[0]))
     except SuperdbError as error:
         return error
     return parse(database, method, Query(raster, threads=threads))

@@ -7,9 +7,14 @@ import pytest
 from PIL import Image, ImageOps
 
 from superdb.core.errors import SuperdbError
-from superdb.formats.images.decoding import as_rgb, decode_image, read_file, turn_like, upright_size
+from superdb.formats.images.decoding import read_file, turn_like, upright_size
+from superdb.formats.images.opening import open_raster
 
 ORANGE, GREY = (200, 100, 50), (100, 100, 100)
+
+
+def decode_image(data, name="a"):
+    return open_raster(data, name).rgb
 
 
 def encoded(image, image_format, **options):
@@ -23,6 +28,10 @@ def encoded(image, image_format, **options):
     [
         ("RGB", ORANGE, "WEBP", ORANGE),
         ("RGB", ORANGE, "TIFF", ORANGE),
+        ("RGB", ORANGE, "AVIF", ORANGE),
+        ("RGBA", (*ORANGE, 255), "TIFF", ORANGE),
+        ("CMYK", (55, 155, 205, 0), "TIFF", ORANGE),
+        ("1", 1, "TIFF", (255, 255, 255)),
         ("RGB", ORANGE, "GIF", ORANGE),
         ("RGBA", (*ORANGE, 128), "PNG", ORANGE),
         ("CMYK", (55, 155, 205, 0), "JPEG", ORANGE),
@@ -86,15 +95,15 @@ def test_bad_files_are_named(tmp_path):
     ],
 )
 def test_arrays_become_rgb(image):
-    pixels = as_rgb(image)
+    pixels = open_raster(image).rgb
     assert pixels.dtype == np.uint8
     assert np.array_equal(pixels, np.full((2, 3, 3), 100))
 
 
 @pytest.mark.parametrize(
     "array",
-    [np.zeros((3, 8, 8)), np.zeros((0, 8)), np.full((8, 8), 200.0), np.full((8, 8), np.nan), None],
+    [np.zeros((3, 8, 8)), np.zeros((0, 8)), np.full((8, 8), np.nan), None],
 )
 def test_unclear_arrays_are_refused(array):
     with pytest.raises(SuperdbError, match="The array"):
-        as_rgb(array)
+        open_raster(array)

@@ -1,4 +1,4 @@
-"""Image files and users' arrays, as upright 8-bit RGB."""
+"""Photos: the files that Pillow reads whole, turned upright."""
 
 import io
 import warnings
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
@@ -13,29 +14,37 @@ from superdb.core.errors import SuperdbError
 from superdb.core.limits import MAX_PIXELS
 
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "PPM")
-IMAGE_SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff"}
-    | {".bmp", ".gif", ".ppm", ".pgm", ".pbm"}
-)
+TIFF_SUFFIXES = frozenset({".tif", ".tiff", ".btf", ".tf8", ".svs"})
+IMAGE_SUFFIXES = TIFF_SUFFIXES | {
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".heic", ".heif", ".avif"),
+    *(".bmp", ".gif", ".ppm", ".pgm", ".pbm"),
+}
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
 # Pillow warns below MAX_PIXELS, which is enforced here instead.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
-def read_file(path: Path) -> bytes:
+def read_file(path: Path, size: int = -1) -> bytes:
+    """All of it, or its first `size` bytes."""
     try:
-        return Path(path).read_bytes()
+        with Path(path).open("rb") as file:
+            return file.read(size)
     except OSError as error:
         raise SuperdbError(
             f"{path}: cannot be read ({error.strerror}). Check the path and its permissions."
         ) from error
 
 
+def is_tiff(file: Path | bytes) -> bool:
+    return (file if isinstance(file, bytes) else read_file(file, 4)).startswith(_TIFF_STARTS)
+
+
 @contextmanager
 def open_image(data: bytes, name: str) -> Iterator[Image.Image]:
     """The image, size-checked and not yet decoded. Failures in the block blame the file."""
     try:
-        with Image.open(io.BytesIO(data), formats=FORMATS) as image:
+        with Image.open(io.BytesIO(data), formats=_formats_for(data)) as image:
             check_size(image.width, image.height, name)
             yield image
     except (SuperdbError, MemoryError):
@@ -49,79 +58,85 @@ def open_image(data: bytes, name: str) -> Iterator[Image.Image]:
         raise SuperdbError(f"{name}: is damaged ({error}). Copy or save it again.") from error
 
 
-def decode_image(data: bytes, name: str) -> np.ndarray:
-    """(H, W, 3) uint8, turned as its EXIF orientation asks. `name` is for messages."""
+def decode_photo(data: bytes, name: str) -> np.ndarray:
+    """(H, W, 1 or 3), turned as its EXIF orientation asks. `name` is for messages."""
     with open_image(data, name) as image:
+        if _has_wide_colour(image):
+            wide = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+            if wide is None:
+                raise OSError("its 16-bit values can't be decoded")
+            return turn(wide[..., 2::-1], _orientation(image))
         ImageOps.exif_transpose(image, in_place=True)
-        return _pillow_to_rgb(image)
+        return pillow_samples(image)
+
+
+def decode_image(data: bytes, name: str) -> np.ndarray:
+    from superdb.formats.images.opening import open_raster
+
+    return open_raster(data, name).rgb
+
+
+def pillow_samples(image: Image.Image) -> np.ndarray:
+    """(H, W, 1 or 3), without opacity."""
+    if image.mode in ("L", "F") or image.mode.startswith("I"):
+        grey = np.array(image)
+        return grey.astype(grey.dtype.newbyteorder("="), copy=False)[..., None]
+    if image.mode in ("1", "LA"):
+        return np.array(image.convert("L"))[..., None]
+    if image.mode == "P":
+        image = image.convert("RGBA")
+    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
 
 
 def upright_size(data: bytes, name: str) -> tuple[int, int]:
-    """The height and width that `decode_image` gives."""
+    """The image's height and width, from its header alone."""
+    if is_tiff(data):
+        from superdb.formats.images.tiff import open_tiff
+
+        return open_tiff(data, name).shape
     with open_image(data, name) as image:
-        # Pillow has already swapped the sides of a turned TIFF.
-        turned = image.format != "TIFF" and _orientation(image) in (5, 6, 7, 8)
+        turned = _orientation(image) in (5, 6, 7, 8)
         return (image.width, image.height) if turned else (image.height, image.width)
 
 
 def turn_like(mask: np.ndarray, data: bytes, name: str) -> np.ndarray:
-    """Turn a mask of an image's stored pixels as `decode_image` turns that image."""
+    """Turn a mask of an image's stored pixels as that image is turned."""
+    if is_tiff(data):
+        from superdb.formats.images.tiff import orientation_of
+
+        return turn(mask, orientation_of(data, name))
     with open_image(data, name) as image:
-        orientation = _orientation(image)
-    carrier = Image.fromarray(mask)
-    carrier.getexif()[ExifTags.Base.Orientation] = orientation
-    return np.array(ImageOps.exif_transpose(carrier))
+        return turn(mask, _orientation(image))
 
 
-def as_rgb(image: np.ndarray | Image.Image) -> np.ndarray:
-    """(H, W, 3) uint8 from a PIL image or a grey, RGB or RGBA array; floats run from 0 to 1."""
-    if isinstance(image, Image.Image):
-        check_size(image.width, image.height, "The image")
-        return _pillow_to_rgb(ImageOps.exif_transpose(image))
-    array = np.asarray(image)
-    channels = array[..., None] if array.ndim == 2 else array
-    if channels.ndim != 3 or not channels.size or channels.shape[2] > 4:
-        raise SuperdbError(
-            f"The array has shape {array.shape}. Pass one image, as (height, width) "
-            "or (height, width, channels) with 1 to 4 channels."
-        )
-    check_size(array.shape[1], array.shape[0], "The array")
-    without_alpha = channels[..., : 3 if channels.shape[2] >= 3 else 1]
-    return np.array(np.broadcast_to(_to_8_bits(without_alpha), (*array.shape[:2], 3)), order="C")
+def turn(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    """Upright, from as they are stored under one of EXIF's and TIFF's eight orientations."""
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    down = -1 if orientation in (3, 4, 7, 8) else 1
+    across = -1 if orientation in (2, 3, 6, 7) else 1
+    return np.ascontiguousarray(pixels[::down, ::across])
+
+
+def _formats_for(data: bytes) -> tuple[str, ...]:
+    if data[4:8] != b"ftyp":
+        return FORMATS
+    import pi_heif  # only now, since it is slow to load
+
+    pi_heif.register_heif_opener()
+    return "AVIF", "HEIF"
 
 
 def _orientation(image: Image.Image) -> int:
     return image.getexif().get(ExifTags.Base.Orientation) or 1
 
 
-def _pillow_to_rgb(image: Image.Image) -> np.ndarray:
-    if image.mode == "F" or image.mode.startswith("I"):  # Pillow's convert would clip these
-        grey = np.asarray(image)
-        top = 1 if image.mode == "F" else 65_535
-        if not 0 <= grey.min() <= grey.max() <= top:
-            grey = np.nan_to_num(grey.astype(np.float32), posinf=0, neginf=0)
-            grey = (grey - grey.min()) / (np.ptp(grey) or 1)
-        return as_rgb(grey)
-    if image.mode == "P":
-        image = image.convert("RGBA")
-    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
-
-
-def _to_8_bits(values: np.ndarray) -> np.ndarray:
-    if values.dtype == np.uint8:
-        return values
-    if values.dtype.kind not in "biuf":
-        raise SuperdbError(f"The array holds {values.dtype}, not numbers. Pass uint8 pixels.")
-    low, high = values.min(), values.max()
-    # Sensors of 8 and 12 bits save into 16 without scaling.
-    whites = (255, 4095, 65_535) if values.dtype.kind in "iu" else (1,)
-    if not (low >= -1e-3 and high <= whites[-1] + 1e-3):
-        raise SuperdbError(
-            f"The array's {values.dtype} values run from {low} to {high}. "
-            "Pass floats from 0 to 1, or 8- or 16-bit integers."
-        )
-    white = next(white for white in whites if high <= white + 1e-3)
-    return np.rint(values.astype(np.float32) * (255 / white)).astype(np.uint8)
+def _has_wide_colour(image: Image.Image) -> bool:
+    """Of which Pillow would keep only the high byte."""
+    if image.format not in ("PNG", "PPM") or image.mode not in ("RGB", "RGBA"):
+        return False
+    mode = image.tile[0].args  # type: ignore[attr-defined]
+    return ";16" in mode if isinstance(mode, str) else mode[-1] > 255
 
 
 def check_size(width: int, height: int, name: str) -> None:
@@ -132,5 +147,5 @@ def check_size(width: int, height: int, name: str) -> None:
 def _too_large(name: str) -> SuperdbError:
     return SuperdbError(
         f"{name}: is over the limit of {MAX_PIXELS // 10**6} megapixels. "
-        "Scale it down or cut it into tiles."
+        "Save it as a tiled TIFF, which is read by window."
     )

@@ -1,0 +1,242 @@
+"""What makes a collection's images comparable: one set of bands, levels and pixel size."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from superdb.core.errors import SuperdbError
+from superdb.core.limits import MAX_BANDS
+from superdb.core.raster import PAGES, Raster
+from superdb.core.samples import Levels
+
+Bands = str | Sequence[int] | None  # as users give them, from 1
+
+_SAME_SIZE = 1.05  # pixel sizes closer than this are not worth a resampling
+_MAX_ZOOM = 16
+_DRIFT = 0.25  # of a band's range, past which the levels are renewed and the builds made again
+
+
+@dataclass(frozen=True)
+class ImageFacts:
+    """What one image contributes to its collection's calibration."""
+
+    band_count: int  # in the file
+    value_type: str
+    is_colour: bool = True
+    levels: Levels | None = None  # of each of the file's bands; None for 8 bits
+    pixel_metres: float | None = None
+    pages_are_bands: bool = False
+    chosen_bands: tuple[int, ...] | None = None  # from 0
+
+    @classmethod
+    def of(cls, raster: Raster, pages_are_bands: bool = False) -> Self:
+        return cls(
+            raster.band_count,
+            raster.source.dtype.name,
+            raster.is_colour and raster.band_count >= 3,
+            None if raster.source.dtype == np.uint8 else raster.own_levels,
+            raster.pixel_size and raster.pixel_size.metres,
+            pages_are_bands,
+        )
+
+    @property
+    def bands(self) -> tuple[int, ...]:
+        return self.chosen_bands or tuple(range(self.band_count))
+
+    @property
+    def is_photo(self) -> bool:
+        return self.levels is None and len(self.bands) in (1, 3)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """By default, that of ordinary photos."""
+
+    band_count: int = 3  # in use
+    value_type: str = "uint8"
+    levels: Levels | None = None  # None for 8 bits
+    is_colour: bool = True
+    pixel_metres: float | None = None
+    pages_are_bands: bool = False
+    choices: Mapping[int, tuple[int, ...]] = field(default_factory=dict)  # by a file's band count
+
+    @classmethod
+    def of(cls, images: Sequence[ImageFacts]) -> Self:
+        """That of the commonest kind of image. No single one of several can move the levels."""
+        if not images:
+            return cls()
+        kinds = Counter((len(each.bands), each.value_type) for each in images)
+        count, value_type = kind = max(kinds, key=lambda kind: (kinds[kind], kind))
+        usual = [each for each in images if (len(each.bands), each.value_type) == kind]
+        is_colour = all(each.is_colour and each.bands[:3] == (0, 1, 2) for each in usual)
+        levels = None
+        if ranges := [each.levels.of(each.bands) for each in usual if each.levels]:
+            # Not the median, since many fields of a fluorescent slide are nearly empty.
+            low = np.quantile([each.low for each in ranges], 0.25, axis=0, method="higher")
+            high = np.quantile([each.high for each in ranges], 0.75, axis=0, method="lower")
+            levels = Levels(tuple(low.tolist()), tuple(high.tolist()))
+            levels = (is_colour and count == 3 and levels.nominal()) or levels.stretched(is_colour)
+        sizes = sorted(each.pixel_metres for each in images if each.pixel_metres)
+        return cls(
+            count,
+            value_type,
+            levels,
+            is_colour,
+            sizes[(len(sizes) - 1) // 2] if sizes else None,
+            any(each.pages_are_bands for each in images),
+            {each.band_count: each.chosen_bands for each in images if each.chosen_bands},
+        )
+
+    @property
+    def is_of_photos(self) -> bool:
+        return self.levels is None and self.band_count in (1, 3)
+
+    def shows_alike(self, other: "Calibration") -> bool:
+        """Whether builds that were made with one can go on with the other."""
+        if self.choices != other.choices or self.is_of_photos != other.is_of_photos:
+            return False
+        sizes = self.pixel_metres, other.pixel_metres
+        if sizes[0] and sizes[1] and abs(math.log(sizes[0] / sizes[1])) > math.log(_SAME_SIZE):
+            return False
+        if self.is_of_photos:
+            return True
+        if (self.band_count, self.value_type) != (other.band_count, other.value_type):
+            return False
+        if not (self.levels and other.levels):
+            return True
+        ends = np.array([other.levels.low, other.levels.high])
+        return bool((np.abs(self.levels.apply(ends) - [[0], [1]]) <= _DRIFT).all())
+
+    def fit(
+        self, raster: Raster, name: str, bands: Bands = None, pages: str | None = None
+    ) -> Raster:
+        """The image with this collection's bands and levels, and its `zoom` to this pixel size."""
+        if raster.is_calibrated and bands is None:
+            return raster
+        if has_unnamed_pages(raster) and self._takes_pages_for_bands(raster, name, pages):
+            raster = raster.with_pages_as_bands()
+        if bands is not None:
+            raster = replace(raster, chosen_bands=parse_bands(bands, raster.band_count, name))
+        elif raster.chosen_bands is None:
+            raster = replace(raster, chosen_bands=self._bands_for(raster))
+        self.check_bands(len(raster.bands), name)
+        self.check_size(raster.pixel_size and raster.pixel_size.metres, name)
+        return self._scaled(raster)
+
+    def fit_stored(self, raster: Raster) -> Raster:
+        """Never refuses, since a collection of 0.2.0 may hold any mixture of kinds."""
+        bands = self._bands_for(raster) or raster.bands
+        if not self._takes(len(bands)):
+            bands = tuple(np.resize(bands, 3 if self.is_of_photos else self.band_count).tolist())
+        return self._scaled(replace(raster, chosen_bands=bands))
+
+    def check_bands(self, count: int, name: str) -> None:
+        if not self._takes(count):
+            wanted = "1 or 3" if self.is_of_photos else self.band_count
+            remedy = "Choose as many with --bands, or use" if count > self.band_count else "Use"
+            raise SuperdbError(
+                f"{name}: has {count} band{'s' * (count > 1)}, but the collection's images have "
+                f"{wanted}. {remedy} another database for this kind of image."
+            )
+
+    def check_size(self, metres: float | None, name: str) -> None:
+        if metres and self.pixel_metres and not 1 / _MAX_ZOOM < self._zoom(metres) < _MAX_ZOOM:
+            raise SuperdbError(
+                f"{name}: has pixels of {metres:.3g} m, but the collection's images have "
+                f"{self.pixel_metres:.3g} m, past the limit of {_MAX_ZOOM} times. Correct the "
+                "file's scale, or use another database for this kind of image."
+            )
+
+    def _takes(self, count: int) -> bool:
+        return count == self.band_count or (self.is_of_photos and count in (1, 3))
+
+    def _takes_pages_for_bands(self, raster: Raster, name: str, pages: str | None) -> bool:
+        """The collection settles it where only one reading fits, or where it is of one band."""
+        if checked_pages(pages):
+            return pages == "bands"
+        count = raster.band_count * list(raster.axes.values())[-1]
+        if not (count in self.choices or count == self.band_count):
+            return False
+        if self.pages_are_bands or not self._takes(raster.band_count):
+            return True
+        raise pages_question(raster, name)
+
+    def _bands_for(self, raster: Raster) -> tuple[int, ...] | None:
+        if raster.band_count in self.choices:
+            return self.choices[raster.band_count]
+        if raster.has_alpha and not self.is_of_photos and raster.band_count + 1 == self.band_count:
+            return tuple(range(self.band_count))  # a last band that only looked like opacity
+        return None
+
+    def _zoom(self, metres: float | None) -> float:
+        zoom = metres / self.pixel_metres if metres and self.pixel_metres else 1
+        return 1 if 1 / _SAME_SIZE <= zoom <= _SAME_SIZE else zoom
+
+    def _scaled(self, raster: Raster) -> Raster:
+        zoom = self._zoom(raster.pixel_size and raster.pixel_size.metres)
+        zoom = min(max(zoom, 1 / _MAX_ZOOM), _MAX_ZOOM)
+        raster = replace(raster, levels=None, zoom=zoom, is_calibrated=True)
+        if not self.is_of_photos:
+            return replace(raster, levels=self._levels_for(raster), is_colour=self.is_colour)
+        return replace(raster, among_photos=True)
+
+    def _levels_for(self, raster: Raster) -> Levels | None:
+        """The collection's, unless the values were converted to another type and range."""
+        if raster.source.dtype.name == self.value_type:
+            return self.levels
+        if raster.source.dtype == np.uint8 and self.is_colour and self.band_count == 3:
+            return None
+        own = raster.own_levels.of(raster.bands)
+        if self.levels and raster.source.dtype != np.uint8:
+            brightest = self.levels.apply(np.array(own.high)).max()
+            if 0.1 < brightest < 4:
+                return self.levels
+        return own.stretched(self.is_colour)
+
+
+def has_unnamed_pages(raster: Raster) -> bool:
+    """Whether a stack's last axis could as well be its bands. Colour pages are slices."""
+    last = next(reversed(list(raster.axes)), "")
+    return last.startswith(PAGES) and raster.band_count == 1 and raster.axes[last] <= MAX_BANDS
+
+
+def checked_pages(pages: str | None) -> str | None:
+    if pages not in (None, "bands", "slices"):
+        raise SuperdbError(f"--pages is bands or slices, not {pages!r}.")
+    return pages
+
+
+def pages_question(raster: Raster, name: str) -> SuperdbError:
+    return SuperdbError(
+        f"{name}: has {raster.planes} pages, and doesn't say whether they are the bands of one "
+        "image or the slices of a stack. Pass --pages bands, or --pages slices; the mask of a "
+        "stack has as many pages."
+    )
+
+
+def parse_bands(bands: str | Sequence[int], count: int, name: str) -> tuple[int, ...] | None:
+    """Counted from 0, out of a user's "4,3,2", "1-4" or [4, 3, 2]. None for "all"."""
+    text = bands if isinstance(bands, str) else ",".join(map(str, np.atleast_1d(bands)))
+    if text.strip().lower() == "all":
+        return None
+    chosen: list[int] = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*([0-9]{1,4})(?:\s*-\s*([0-9]{1,4}))?\s*", part)
+        if not match or not 1 <= int(match[1]) <= int(match[2] or match[1]):
+            raise SuperdbError(
+                f"--bands {text} is not a list of bands. Count from 1, as in 4,3,2 or 1-4."
+            )
+        chosen += range(int(match[1]) - 1, int(match[2] or match[1]))
+    if max(chosen) >= count:
+        raise SuperdbError(
+            f"{name}: has {count} band{'s' * (count > 1)}, so there is no band {max(chosen) + 1}. "
+            "Correct --bands."
+        )
+    if len(set(chosen)) < len(chosen):
+        raise SuperdbError(f"--bands {text} names a band twice. Name each once.")
+    return None if chosen == list(range(count)) else tuple(chosen)

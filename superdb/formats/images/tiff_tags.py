@@ -1,0 +1,160 @@
+"""What a TIFF's tags say of its no-data, pixel size and position, and the tags that say so."""
+
+import math
+from typing import Any
+
+import numpy as np
+from tifffile import RESUNIT, TiffFile
+
+from superdb.core.geometry import METRES, PixelSize, Position
+
+_PIXEL_SCALE, _TIE_POINTS, _TRANSFORMATION = 33550, 33922, 34264
+_KEYS, _NUMBERS, _TEXT = 34735, 34736, 34737
+_NO_DATA = 42113
+# GeoTIFF's keys, and some of their values
+_MODEL, _PROJECTED, _GEOGRAPHIC = 1024, 1, 2
+_ANCHOR, _CORNER, _CENTRE = 1025, 1, 2
+_PROJECTION, _WEB_MERCATOR = 3072, 3857
+_LINEAR_UNIT, _UNIT_METRES = 3076, {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937}
+_EARTH_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669437999014  # WGS 84
+
+_UNIT_NAMES = {
+    **dict.fromkeys(["um", "μm", "\\u00b5m", "micron", "microns", "micrometer"], "µm"),
+    **{"nanometer": "nm", "millimeter": "mm", "meter": "m", "å": "Å"},
+}
+# A coarser resolution in inches or centimetres is a printer's or a screen's, not a measurement.
+_LARGEST_BARE_PIXEL = 8e-6
+
+
+def no_data(page: Any) -> float | None:
+    text = page.tags.valueof(_NO_DATA, "").strip()
+    return float(text.replace(",", ".")) if text else None
+
+
+def position(page: Any) -> Position | None:
+    tag = page.tags.valueof
+    keys = list(tag(_KEYS, ()))
+    # GDAL moves a position that is given for pixels' centres to their corners, and so does this.
+    half = 0.5 * (_key(keys, _ANCHOR) == _CENTRE)
+    if half:
+        keys[4 * keys[::4].index(_ANCHOR, 1) + 3] = _CORNER
+    ties = np.reshape(tag(_TIE_POINTS, ()), (-1, 6))
+    points: tuple[tuple[float, ...], ...] = ()
+    if len(ties) and (scale := tag(_PIXEL_SCALE)):
+        column, row, _, x, y, _ = ties[0]
+        a, b, d, e = scale[0], 0, 0, -scale[1]
+        c, f = x - column * a, y - row * e
+    elif (matrix := tag(_TRANSFORMATION)) is not None:
+        a, b, _, c, d, e, _, f = np.ravel(matrix)[:8]
+    elif len(ties) >= 3:
+        places = np.c_[ties[:, :2], np.ones(len(ties))]
+        a, b, c, d, e, f = np.linalg.lstsq(places, ties[:, 3:5])[0].T.ravel()
+        points = tuple(map(tuple, np.c_[ties[:, :2] + half, ties[:, 3:]].tolist()))
+    else:
+        return None
+    transform = a, b, c - (a * half + b * half), d, e, f - (d * half + e * half)
+    numbers = tuple(np.atleast_1d(tag(_NUMBERS, ())).tolist())
+    return Position(tuple(map(float, transform)), tuple(keys), numbers, tag(_TEXT, ""), points)
+
+
+def tags_for(place: Position | None, missing: float | None) -> list[tuple]:
+    """As tifffile's `extratags`."""
+    tags: dict[int, tuple[str, Any]] = {}
+    if missing is not None:
+        tags[_NO_DATA] = "s", f"{missing:.17g}"
+    if place:
+        a, b, c, d, e, f = place.transform
+        if place.control_points:
+            ties = [(*point[:2], 0, *point[2:]) for point in place.control_points]
+            tags[_TIE_POINTS] = "d", np.ravel(ties).tolist()
+        elif b == d == 0 and e < 0:
+            tags |= {_PIXEL_SCALE: ("d", (a, -e, 0)), _TIE_POINTS: ("d", (0, 0, 0, c, f, 0))}
+        else:
+            tags[_TRANSFORMATION] = "d", (a, b, 0, c, d, e, 0, f, 0, 0, 0, 0, 0, 0, 0, 1)
+        tags |= {_KEYS: ("H", place.keys), _NUMBERS: ("d", place.numbers)}
+        tags[_TEXT] = "s", place.text.encode()
+    return [
+        (code, kind, 0 if kind == "s" else len(value), value, True)
+        for code, (kind, value) in tags.items()
+        if len(value)
+    ]
+
+
+def pixel_size(
+    tiff: TiffFile, page: Any, place: Position | None, shape: tuple[int, ...]
+) -> PixelSize | None:
+    if place:
+        return _ground_size(place, shape)
+    if tiff.is_ome:
+        return _ome_size(tiff.ome_metadata or "")
+    if tiff.is_svs:
+        fields = dict(part.partition(" = ")[::2] for part in page.description.split("|"))
+        return _size(fields.get("MPP"), fields.get("MPP"), "µm")
+    across, down = page.resolution
+    if not (across and down):
+        return None
+    described = tiff.imagej_metadata or (tiff.shaped_metadata or [{}])[0]
+    if "unit" in described:
+        return _size(1 / down, 1 / across, described["unit"], described.get("spacing"))
+    metres = {RESUNIT.INCH: 0.0254, RESUNIT.CENTIMETER: 0.01}.get(page.resolutionunit)
+    if metres and metres / across < _LARGEST_BARE_PIXEL:
+        return _size(1e6 * metres / down, 1e6 * metres / across, "µm")
+    return None
+
+
+def _size(height: Any, width: Any, unit: Any, depth: Any = None) -> PixelSize | None:
+    unit = _unit(unit)
+    if unit not in METRES or not height or not width:
+        return None
+    size = PixelSize(float(height), float(width), unit, float(depth) if depth else None)
+    return size if 0 < size.height < math.inf and 0 < size.width < math.inf else None
+
+
+def _unit(name: Any) -> str:
+    name = str(name).strip().lower()
+    return _UNIT_NAMES.get(name, name)
+
+
+def _ome_size(xml: str) -> PixelSize | None:
+    from defusedxml.ElementTree import fromstring
+
+    pixels = fromstring(xml).find(".//{*}Pixels")
+    if pixels is None:
+        return None
+    unit = _unit(pixels.get("PhysicalSizeXUnit", "µm"))
+    width, height, depth = (
+        float(pixels.get(f"PhysicalSize{axis}", 0))
+        * (METRES.get(_unit(pixels.get(f"PhysicalSize{axis}Unit", "µm")), 0) / METRES.get(unit, 1))
+        for axis in "XYZ"
+    )
+    return _size(height or width, width, unit, depth)
+
+
+def _ground_size(place: Position, shape: tuple[int, ...]) -> PixelSize | None:
+    """In metres on the ground, at the image's middle."""
+    a, b, _, d, e, _ = place.transform
+    model, y = _key(place.keys, _MODEL), float(place.to_map(*np.divide(shape[::-1], 2))[1])
+    if model == _GEOGRAPHIC:
+        east, north = _metres_a_radian(math.radians(y)) * math.pi / 180
+    elif _key(place.keys, _PROJECTION) == _WEB_MERCATOR:
+        latitude = math.atan(math.sinh(y / _EARTH_RADIUS))
+        east, north = _metres_a_radian(latitude) * [1, math.cos(latitude)] / _EARTH_RADIUS
+    elif model == _PROJECTED:
+        from superdb.formats.images.maps import unit_metres
+
+        east = north = _UNIT_METRES.get(_key(place.keys, _LINEAR_UNIT)) or unit_metres(place)
+    else:
+        return None
+    return _size(math.hypot(b * east, e * north), math.hypot(a * east, d * north), "m")
+
+
+def _metres_a_radian(latitude: float) -> np.ndarray:
+    """Of longitude, and of latitude."""
+    squeeze = 1 - _ECCENTRICITY_SQUARED * math.sin(latitude) ** 2
+    across = _EARTH_RADIUS / math.sqrt(squeeze)
+    return np.array([across * math.cos(latitude), across * (1 - _ECCENTRICITY_SQUARED) / squeeze])
+
+
+def _key(directory: Any, key: int) -> int:
+    """After a header, each key takes four numbers, of which the last is its value."""
+    return dict(zip(directory[4::4], directory[7::4])).get(key, 0)

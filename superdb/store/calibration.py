@@ -1,0 +1,167 @@
+"""Each image's bands, values and scale, and the collection's calibration that follows from them."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+from psycopg.types.json import Jsonb
+
+from superdb.core.calibration import (
+    Bands,
+    Calibration,
+    ImageFacts,
+    checked_pages,
+    has_unnamed_pages,
+    pages_question,
+    parse_bands,
+)
+from superdb.core.errors import SuperdbError
+from superdb.core.raster import Raster
+from superdb.core.samples import Levels
+from superdb.formats.images.opening import open_raster
+from superdb.store.database import Connection, Database, scalar
+
+_COLUMNS = (
+    "band_count, value_type, is_colour, low, high, pixel_metres, pages_are_bands, chosen_bands"
+)
+
+
+def examine(raster: Raster, name: str, pages: str | None = None) -> ImageFacts:
+    """The facts of an image that is to be stored with a mask of one plane."""
+    pages_are_bands = checked_pages(pages) == "bands" and has_unnamed_pages(raster)
+    if pages_are_bands:
+        raster = raster.with_pages_as_bands()
+    elif has_unnamed_pages(raster) and not pages:
+        raise pages_question(raster, name)
+    if raster.axes:
+        raise SuperdbError(
+            f"{name}: is a stack of {raster.planes} slices, but its labels are of one. "
+            "Ingest it with a mask of the same shape, or save the labelled slice by itself."
+        )
+    return ImageFacts.of(raster, pages_are_bands)
+
+
+def admit(
+    connection: Connection, image_id: int, name: str, facts: ImageFacts, bands: Bands = None
+) -> None:
+    """Records an image, or refuses it. `bands` holds for all files with as many bands."""
+    alike = _facts(connection, "band_count = %s LIMIT 1", facts.band_count)
+    chosen = alike[0].chosen_bands if alike else None
+    if bands is not None:
+        chosen = parse_bands(bands, facts.band_count, name)
+    facts = replace(facts, chosen_bands=chosen)
+    if not alike or chosen != alike[0].chosen_bands:
+        if others := _facts(connection, "band_count <> %s", facts.band_count):
+            Calibration.of(others).check_bands(len(facts.bands), name)
+        update = "UPDATE image_facts SET chosen_bands = %s WHERE band_count = %s"
+        connection.execute(update, [chosen and list(chosen), facts.band_count])
+    if facts.pixel_metres:
+        scaled = _facts(connection, "pixel_metres > 0 AND image_id <> %s LIMIT 9", image_id)
+        Calibration.of(scaled).check_size(facts.pixel_metres, name)
+    _record(connection, image_id, facts)
+
+
+def current(connection: Connection) -> Calibration | None:
+    """None for a collection that has no training image."""
+    stored = "SELECT settings FROM calibration WHERE EXISTS (SELECT FROM image_facts)"
+    settings = scalar(connection, stored)
+    return _from_json(settings) if settings else _measure(connection)
+
+
+def renew(connection: Connection) -> dict[str, int]:
+    """Follows the training images once they have drifted. Returns an option for every build.
+
+    That option changes whenever the builds are outdated, and photos have none.
+    """
+    row = connection.execute("SELECT revision, settings FROM calibration").fetchone()
+    revision, old = (row[0], _from_json(row[1])) if row else (0, Calibration())
+    new = _measure(connection) or old
+    if not old.shows_alike(new):
+        revision += 1
+    else:
+        new = replace(new, levels=old.levels, pixel_metres=old.pixel_metres or new.pixel_metres)
+    if not row or new != old:
+        statement = (
+            "UPDATE calibration SET revision = %s, settings = %s"
+            if row
+            else "INSERT INTO calibration (revision, settings) VALUES (%s, %s)"
+        )
+        connection.execute(statement, [revision, Jsonb(asdict(new))])
+    return {"calibration": revision} if revision else {}
+
+
+def open_stored(connection: Connection, data: bytes, name: str) -> Raster:
+    """A stored image's one plane, in memory, with the collection's bands and levels."""
+    calibration = current(connection) or Calibration()
+    return calibration.fit_stored(_one_plane(data, name, calibration.pages_are_bands))
+
+
+def reread_stored(database: Database, _workers: object = None) -> None:
+    """Reads again the files that 0.2.0 may have misread, and drops what was derived from those."""
+    with database.connection() as connection:
+        candidates = connection.execute(
+            r"""SELECT id FROM images, substring(data FOR 25) AS start
+                WHERE substring(start FOR 2) IN ('II', 'MM', 'P2', 'P3', 'P5', 'P6')
+                   OR (substring(start FROM 2 FOR 3) = 'PNG' AND substring(start FROM 25) = '\x10')
+            """
+        ).fetchall()
+    for (image_id,) in candidates:
+        with database.transaction() as connection:
+            query = "SELECT name, data, pixel_sha256 FROM images WHERE id = %s"
+            [(name, data, digest)] = connection.execute(query, [image_id], binary=True)
+            raster = _one_plane(data, name, pages_are_bands=False)
+            _record(connection, image_id, ImageFacts.of(raster))
+            if raster.digest != digest or raster.valid is not None:
+                update = "UPDATE images SET pixel_sha256 = %s WHERE id = %s"
+                connection.execute(update, [raster.digest, image_id])
+                connection.execute("DELETE FROM build_images WHERE image_id = %s", [image_id])
+
+
+def _one_plane(data: bytes, name: str, pages_are_bands: bool) -> Raster:
+    """0.2.0 stored whole stacks, with the labels of their first slice."""
+    raster = open_raster(data, name)
+    if pages_are_bands and has_unnamed_pages(raster):
+        raster = raster.with_pages_as_bands()
+    return raster.plane(0).read()
+
+
+def _measure(connection: Connection) -> Calibration | None:
+    training = _facts(connection, "image_id IN (SELECT id FROM images WHERE split = 'train')")
+    return Calibration.of(training) if training else None
+
+
+def _facts(connection: Connection, condition: str, *values: Any) -> list[ImageFacts]:
+    rows = connection.execute(f"SELECT {_COLUMNS} FROM image_facts WHERE {condition}", values)
+    return [
+        ImageFacts(
+            count,
+            value_type,
+            is_colour,
+            low and Levels(tuple(low), tuple(high)),
+            metres,
+            paged,
+            chosen and tuple(chosen),
+        )
+        for count, value_type, is_colour, low, high, metres, paged, chosen in rows
+    ]
+
+
+def _record(connection: Connection, image_id: int, facts: ImageFacts) -> None:
+    levels, chosen = facts.levels, facts.chosen_bands
+    values = (
+        *(image_id, facts.band_count, facts.value_type, facts.is_colour),
+        *(levels and list(levels.low), levels and list(levels.high)),
+        *(facts.pixel_metres, facts.pages_are_bands, chosen and list(chosen)),
+    )
+    new = ", ".join(f"excluded.{column}" for column in _COLUMNS.split(", "))
+    connection.execute(
+        f"""INSERT INTO image_facts (image_id, {_COLUMNS})
+            VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s)
+            ON CONFLICT (image_id) DO UPDATE SET ({_COLUMNS}) = ({new})""",
+        values,
+    )
+
+
+def _from_json(settings: dict[str, Any]) -> Calibration:
+    levels = settings["levels"] and Levels(*(tuple(settings["levels"][e]) for e in ("low", "high")))
+    choices = {int(count): tuple(bands) for count, bands in settings["choices"].items()}
+    return Calibration(**settings | {"levels": levels, "choices": choices})
