@@ -1,11 +1,13 @@
 """The measurements behind docs/accuracy.md."""
 
 from collections import Counter
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import ndimage
 
+from benchmarks import fine
 from benchmarks.bench import DATA_SETS, Bench, rates
 from superdb import UNLABELLED
 from superdb.collection import Collection
@@ -13,10 +15,13 @@ from superdb.core.workers import Workers
 from superdb.formats import read_name_list
 from superdb.methods.superparsing.description import working_image
 from superdb.vision.regions import touching
+from superdb.vision.runs import connected_regions
 from superdb.vision.superpixels import majority_labels, slico
 
 CURVE = (1, 5, 20, 100, 500)
 _SUGGESTION_POOL = 600
+_AUDITED, _SPOILED = 400, 40
+_PICTURES = Path(__file__).parents[1] / "docs" / "images"
 
 
 def headline(bench: Bench, name: str) -> list[float]:
@@ -27,9 +32,9 @@ def headline(bench: Bench, name: str) -> list[float]:
 def curve(bench: Bench, name: str) -> dict[int, list[float]]:
     training, scores = bench.names(name, "train"), {}
     with bench.scratch() as collection:
-        collection.ingest(bench.part(name, bench.names(name, "test")))
+        collection.ingest(dataset=bench.part(name, bench.names(name, "test")))
         for size in (size for size in CURVE if size < len(training)):
-            collection.ingest(bench.part(name, training[:size]), builds="exemplars")
+            collection.ingest(dataset=bench.part(name, training[:size]), builds="exemplars")
             scores[size] = rates(collection.evaluate())
     return scores
 
@@ -56,44 +61,42 @@ def growth(bench: Bench) -> dict[str, Any]:
     training = bench.names("siftflow", "train")
     with bench.scratch() as collection:
         for size in (5, 50, 500):
-            collection.ingest(bench.part("siftflow", training[:size]))
+            collection.ingest(dataset=bench.part("siftflow", training[:size]))
         collection.ingest(bench.data / "siftflow")
         return {method: rates(collection.evaluate(method)) for method in ("exemplar", "crf")}
 
 
 def audit(bench: Bench) -> dict[str, float]:
-    """A copy of SIFT Flow has labels spoiled, for the audit to find."""
-    with bench.scratch("siftflow") as collection:
-        for name in collection.info()["builds"].keys() - {"exemplars"}:
-            collection.drop_build(name)
-        return _audit_spoiled(collection, bench.names("siftflow", "train"))
+    """Some SIFT Flow images each have a region spoiled, for the audit to find and outline."""
+    random, whole = np.random.default_rng(1), bench.dataset("siftflow")
+    entries = [whole.entries[at] for at in random.permutation(len(whole.entries))[:_AUDITED]]
+    with bench.scratch() as collection:
+        part = replace(whole, entries=entries)
+        collection.ingest(dataset=part, split="val", builds="exemplars")  # no build to keep up yet
+        names = [row["name"] for row in collection.sql("SELECT name FROM images ORDER BY sha256")]
+        spoiled = {name: _spoil(collection, name, random) for name in names[:_SPOILED]}
+        collection.ingest(dataset=part, split="train", builds="exemplars")
+        overlaps = {}
+        for suspect in collection.audit(2 * _SPOILED)[::-1]:
+            wrong, region = spoiled.get(suspect.image, (None, None))
+            if suspect.label_id == wrong and (both := suspect.selection.read(region).sum()):
+                overlaps[suspect.image] = both / (region.sum() + suspect.pixels.sum() - both)
+    found = [each for each in overlaps.values() if each > 0.5]
+    sizes = {"images": _AUDITED, "spoiled": _SPOILED}
+    return sizes | {"found": len(found), "overlap": float(np.mean(found))}
 
 
-def _audit_spoiled(collection: Collection, training: list[str]) -> dict[str, float]:
-    random, spoiled = np.random.default_rng(1), {}
-    names = collection.classes
-    for name in random.permutation(training).tolist():
-        mask = collection.image(name).mask.copy()
-        regions = [
-            (class_id, numbers == number)
-            for class_id in set(np.unique(mask).tolist()) - {UNLABELLED}
-            for numbers, count in [ndimage.label(mask == class_id)]
-            for number in range(1, count + 1)
-            if (numbers == number).mean() > 0.02
-        ]
-        if regions and len(spoiled) < 100:
-            class_id, region = regions[random.integers(len(regions))]
-            mask[region] = wrong = random.choice([each for each in names if each != class_id])
-            collection.relabel(name, mask)
-            spoiled[name] = names[wrong], region
-        elif regions:
-            break
-    suspects, found = collection.audit(200), set()
-    for each in (each for each in suspects if each.image in spoiled):
-        (label, region), (x, y, width, height) = spoiled[each.image], each.box
-        if each.label == label and region[y : y + height, x : x + width].sum() > region.sum() / 2:
-            found.add(each.image)
-    return {"found": len(found)}
+def _spoil(
+    collection: Collection, name: str, random: np.random.Generator
+) -> tuple[int, np.ndarray]:
+    """Gives a random region of over 2% of the image a random wrong class."""
+    mask = collection.image(name).mask.copy()
+    regions = connected_regions(mask) * (mask != UNLABELLED)
+    large = 1 + np.flatnonzero(np.bincount(regions.ravel())[1:] > 0.02 * mask.size)
+    region = regions == random.choice(large)
+    mask[region] = wrong = random.choice([id for id in collection.classes if id != mask[region][0]])
+    collection.relabel(name, mask)
+    return int(wrong), region
 
 
 def suggestion(bench: Bench, seed: int) -> dict[str, float]:
@@ -106,14 +109,14 @@ def suggestion(bench: Bench, seed: int) -> dict[str, float]:
     scores = {}
     for way in ("random", "suggested"):
         with bench.scratch() as collection:
-            collection.ingest(bench.part("siftflow", validation), split="val")
-            collection.ingest(bench.part("siftflow", start), builds="exemplars")
+            collection.ingest(dataset=bench.part("siftflow", validation), split="val")
+            collection.ingest(dataset=bench.part("siftflow", start), builds="exemplars")
             chosen = list(pool[:80])
             if way == "suggested":
                 chosen = [
                     s.path.stem for s in collection.suggest([bench.photos[p] for p in pool], 80)
                 ]
-            collection.ingest(bench.part("siftflow", chosen), builds="exemplars")
+            collection.ingest(dataset=bench.part("siftflow", chosen), builds="exemplars")
             scores[way] = collection.evaluate(split="val").mean_iou
     return scores
 
@@ -147,7 +150,7 @@ def views_agree(bench: Bench) -> dict[str, bool]:
 
 
 def measure(bench: Bench) -> dict[str, Any]:
-    return {
+    return fine.measure(bench, _PICTURES) | {
         "headline": {name: bench.result(headline, name) for name in DATA_SETS},
         "curve": {name: bench.result(curve, name) for name in DATA_SETS},
         "calibration": {name: bench.result(calibration, name) for name in DATA_SETS},

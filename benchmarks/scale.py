@@ -14,7 +14,8 @@ from pgvector import HalfVector
 from benchmarks.bench import Bench
 from benchmarks.measuring import alternate, metered, seconds
 from superdb.collection import Collection
-from superdb.methods.exemplar import retrieval as exemplar
+from superdb.formats import Dataset
+from superdb.methods.exemplar import retrieval
 from superdb.methods.exemplar.clustering import query_centres
 from superdb.methods.exemplar.encoding import tokens_of
 from superdb.store import builds, images, loading
@@ -49,6 +50,8 @@ def _multiply(connection: Connection) -> None:
     for table in _COPIED.split():
         columns = {c.name: f"t.{c.name}" for c in Base.metadata.tables[table].columns}
         columns["image_id"] += f" + n * {_OFFSET}"
+        if table == "exemplars":  # the copies are too noisy to be near-equal
+            columns |= {"crowd": "gen_random_uuid()", "indexed": "true"}
         for name, wrapper in _PERTURBED.get(table, {}).items():
             _make_noise(connection, table, name)
             pick = "hashtext(t.ctid::text || n) & 4095"
@@ -81,9 +84,9 @@ def _recall(collection: Collection, photos: list[np.ndarray]) -> float:
     database = Database(collection.url)
     with builds.reading(database, "exemplars") as build, database.transaction() as connection:
         tokens = [tokens_of(photo, build, 2) for photo in photos]
-        queries = [query_centres(each.reshape(-1, 384), exemplar.QUERIES) for each in tokens]
+        queries = [query_centres(each.reshape(-1, 384), retrieval.QUERIES) for each in tokens]
         found = [
-            {r[:2] for r in exemplars.nearest(database, build, q, exemplar.NEIGHBOURS, ())}
+            {r[:2] for r in exemplars.nearest(database, build, q, retrieval.NEIGHBOURS, ())}
             for q in queries
         ]
         flat = normalise(np.vstack(queries))
@@ -96,7 +99,7 @@ def _recall(collection: Collection, photos: list[np.ndarray]) -> float:
             block = np.frombuffer(b"".join(row[1] for row in rows), ">f2").reshape(len(rows), -1)
             best = np.hstack([best, flat @ block[:, 2:].astype(np.float32).T])
             keys = np.hstack([keys, np.tile([row[0] for row in rows], (len(flat), 1))])
-            top = np.argpartition(-best, exemplar.NEIGHBOURS, axis=1)[:, : exemplar.NEIGHBOURS]
+            top = np.argpartition(-best, retrieval.NEIGHBOURS, axis=1)[:, : retrieval.NEIGHBOURS]
             best, keys = np.take_along_axis(best, top, 1), np.take_along_axis(keys, top, 1)
     exact = [
         {divmod(key, 10000) for key in each.ravel().tolist()}
@@ -170,6 +173,9 @@ def _compare(bench: Bench, large: Collection) -> dict[str, Any]:
         def add(collection: Collection, photo: Path) -> None:
             collection.add(photo, masks[photo], f"added {photo.stem}")
 
+        def ingest(collection: Collection, batch: Dataset) -> None:
+            collection.ingest(dataset=batch, split="train")
+
         result = {f"index {size}": _index_afresh(each) for size, each in sizes.items()}
         result |= {f"recall {size}": _recall(each, pixels) for size, each in sizes.items()}
         result |= {"indexes": _indexes_used(large, pixels[0]), "info": large.info()}
@@ -179,7 +185,7 @@ def _compare(bench: Bench, large: Collection) -> dict[str, Any]:
                 _cache_exemplars(collection)
             result |= at_both_sizes("exemplar", Collection.parse, photos[:60])
             result |= at_both_sizes("add", add, list(masks))
-            result |= at_both_sizes("ingest", partial(Collection.ingest, split="train"), batches)
+            result |= at_both_sizes("ingest", ingest, batches)
     result |= {"batch": len(batches[0].entries), "peak_gb": cost["peak_gb"]}
     # Nearly as many as can go before the index is made again.
     large.drop_build("slico100")

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scenes import CLASSES, scene
+from scenes import CLASSES, scene, write_pair
 
 from superdb.workflows.explain import Explanation, Region
 
@@ -15,26 +15,41 @@ def test_the_top_score_is_the_label_that_a_parse_shows_even_at_its_least_sure(st
         assert found.scores[found.label] == max(found.scores.values())
 
 
-def test_an_explanation_has_the_parses_probabilities_and_the_regions_terms(stocked):
-    image = scene(50)[0]
-    confidence = stocked.parse(image).confidence
-    y = int(confidence[:, 80].argmin())
-    found = stocked.explain(image, 80, y)
-    assert found.scores[found.label] == pytest.approx(confidence[y, 80], abs=0.01)
-    for label, score in found.region_scores.items():
+def test_the_regions_weights_sum_to_their_classes_scores(stocked):
+    found = stocked.explain(scene(50)[0], 80, 60)
+    scores = found.region_scores or found.scores
+    for label, score in scores.items():
         assert sum(r.weight for r in found.regions if r.label == label) == pytest.approx(score)
-    assert sum(found.region_scores.values()) == pytest.approx(1, abs=0.15)
+    assert sum(scores.values()) == pytest.approx(1, abs=0.15)
     assert stocked.contact_sheet(found, 4).width > 1000
 
 
-def test_the_pixel_step_says_when_it_overrules_and_shows_like_pixels(stocked):
-    image = scene(50)[0]
-    image[100:103, 10:13] = scene(50)[0][2, 2]  # a speck of sky, far smaller than a patch
-    plain, speck = stocked.explain(image, 3, 112), stocked.explain(image, 11, 101)
-    assert (plain.label, plain.overruled, plain.pixels[0].label) == ("grass", "", "grass")
-    assert bool(speck.overruled) == (speck.label != "grass")
-    for pixel in plain.pixels[:3]:
-        assert CLASSES[stocked.image(pixel.image).mask[pixel.y, pixel.x]] == pixel.label
+def wires(seed):
+    """Lines far thinner than a patch."""
+    random, mask = np.random.default_rng(seed), np.zeros((100, 480), np.uint8)
+    mask[:, random.choice(240, 16, replace=False)[:, None] * 2 + [0, 1]] = 1
+    grey = 150 - 50 * mask + random.normal(0, 8, mask.shape)
+    return np.dstack([grey.astype(np.uint8)] * 3), mask
+
+
+def test_the_pixel_step_says_when_it_overrules_and_shows_like_pixels(empty, tmp_path):
+    for seed in range(3):
+        write_pair(tmp_path, f"wires{seed}", *wires(seed), classes=["wall", "wire"])
+    empty.ingest(tmp_path, builds="exemplars", detail=1)
+    image, truth = wires(9)
+    beside_wires = np.flatnonzero(np.diff(truth[80].astype(int)) == 1)[:, None] + [0, 1]
+    tried = (empty.explain(image, x, 80) for x in beside_wires.ravel().tolist())
+    found = next(each for each in tried if each.overruled)
+    favoured = next(iter(found.region_scores))
+    assert favoured != found.label == empty.classes[truth[80, found.x]]
+    assert f"{favoured}, but the pixel step overruled them with {found.label}" in found.overruled
+    assert found.scores[found.label] == pytest.approx(
+        empty.parse(image).confidence[80, found.x], abs=0.01
+    )
+    assert found.pixels[0].label == found.label
+    for pixel in found.pixels:
+        assert empty.classes[empty.image(pixel.image).mask[pixel.y, pixel.x]] == pixel.label
+    assert empty.contact_sheet(found, 4).height > 500  # the pixels have a row of their own
 
 
 def test_a_random_field_says_when_it_overrules(stocked):
