@@ -48,6 +48,15 @@ def _cpu_quota(cgroup: Path) -> float:
     return math.inf
 
 
+def memory_bytes() -> int:
+    """The machine's memory, or a container's allowance of it."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):  # v2, v1
+        with suppress(OSError, ValueError):  # "max" means none
+            limits.append(int((_CGROUP / name).read_text()))
+    return min(limits)
+
+
 class _SerialBlas:
     """While any thread is inside, BLAS uses one core: its idle threads would spin on the rest.
 

@@ -8,7 +8,7 @@ from psycopg import sql
 from psycopg.types.numeric import FloatLoader
 
 from superdb.core.errors import SuperdbError
-from superdb.store.database import Connection, Database
+from superdb.store.database import Connection, Database, explained
 
 READER = "superdb_embedded_reader"
 
@@ -32,7 +32,8 @@ def run(
     parameters: Sequence[Any] | Mapping[str, Any] | None,
     write: bool,
 ) -> Rows:
-    connection = database.connect() if write else _connect_to_read(database)
+    with explained():
+        connection = database.connect() if write else _connect_to_read(database)
     try:
         connection.adapters.register_loader("numeric", _NumberLoader)
         connection.execute("SET jit = off")

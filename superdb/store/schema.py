@@ -2,7 +2,8 @@
 
 import logging
 import re
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import psycopg
@@ -80,7 +81,8 @@ def upgrade(transaction: "sqlalchemy.Connection") -> None:
         log.warning("superdb now uses the name %s, so yours is my_%s from here on.", name, name)
 
 
-def ddl_transaction(database: Database) -> "AbstractContextManager[sqlalchemy.Connection]":
+@contextmanager
+def ddl_transaction(database: Database) -> Iterator["sqlalchemy.Connection"]:
     import sqlalchemy
 
     def connect() -> Connection:
@@ -89,9 +91,12 @@ def ddl_transaction(database: Database) -> "AbstractContextManager[sqlalchemy.Co
         return connection
 
     pool = sqlalchemy.NullPool
-    return sqlalchemy.create_engine(
-        "postgresql+psycopg://", creator=connect, poolclass=pool
-    ).begin()
+    engine = sqlalchemy.create_engine("postgresql+psycopg://", creator=connect, poolclass=pool)
+    try:
+        with engine.begin() as transaction:
+            yield transaction
+    except sqlalchemy.exc.DBAPIError as error:
+        raise error.orig or error from None  # psycopg's own, which `explained` knows
 
 
 def migrate(transaction: "sqlalchemy.Connection", target: str, down: bool = False) -> None:
@@ -103,10 +108,9 @@ def migrate(transaction: "sqlalchemy.Connection", target: str, down: bool = Fals
     try:
         (command.downgrade if down else command.upgrade)(settings, target)
     except DBAPIError as error:
-        cause = error.orig
-        if isinstance(cause, IN_THE_WAY):
-            raise in_the_way(cause) from cause
-        raise cause or error from None
+        if isinstance(error.orig, IN_THE_WAY):
+            raise in_the_way(error.orig) from error.orig
+        raise
 
 
 def in_the_way(error: psycopg.Error) -> SuperdbError:

@@ -167,8 +167,8 @@ def _additions(connection: Connection, names: dict[str, list[str]]) -> dict[str,
 
 
 def _is_same(declared: Any, name: str, kind: str, columns: list[str]) -> bool:
-    kinds = {"f": ForeignKeyConstraint, "u": UniqueConstraint}
-    alike = isinstance(declared, kinds.get(kind, ())) and {*declared.columns.keys()} == {*columns}
+    kinds = {ForeignKeyConstraint: "f", UniqueConstraint: "u"}
+    alike = kinds.get(type(declared)) == kind and {*declared.columns.keys()} == {*columns}
     return alike or declared.name == name
 
 

@@ -79,3 +79,11 @@ def test_the_count_of_cores_keeps_to_a_containers_quota(tmp_path, monkeypatch, f
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.setattr(workers, "_CGROUP", tmp_path)
     assert workers.core_count() == cores
+
+
+def test_the_memory_keeps_to_a_containers_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(workers, "_CGROUP", tmp_path)
+    (tmp_path / "memory.max").write_text("max\n")
+    assert workers.memory_bytes() > 4096
+    (tmp_path / "memory.max").write_text("4096\n")
+    assert workers.memory_bytes() == 4096

@@ -109,6 +109,8 @@ class Folder:
         if self.state().data not in ("", str(self.data)):  # only the original was to keep running
             self.keep_running.unlink(missing_ok=True)
         (self.data / "postmaster.pid").unlink(missing_ok=True)
+        if (link := self.path / "sockets").is_symlink():  # left by 0.2.0's server
+            link.unlink()
 
 
 def try_lock(file: IO[str]) -> bool:

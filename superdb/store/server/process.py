@@ -20,6 +20,7 @@ from psycopg import pq
 
 from superdb.core.errors import SuperdbError
 from superdb.core.waiting import QUIET_SECONDS, polling, waiting
+from superdb.core.workers import memory_bytes
 from superdb.store.server import install
 from superdb.store.server.folder import Folder, ServerState, holds_database, try_lock
 from superdb.store.server.privileges import unprivileged
@@ -31,7 +32,6 @@ _ORDERLY_STOP_SECONDS = 30
 _SETTINGS = {
     "unix_socket_permissions": "0700",
     "shared_buffers": "1GB",  # taken from the system only as it fills
-    "maintenance_work_mem": "640MB",
     "dynamic_shared_memory_type": "mmap",  # a container's /dev/shm is too small to build an index
     # Before pgvector 0.8.4, a vacuum during inserts can corrupt an HNSW index. These two put
     # autovacuum off until after `loading.py`, which vacuums only with that index dropped.
@@ -170,6 +170,8 @@ class Server:
             "unix_socket_directories": self._sockets,
             "listen_addresses": "127.0.0.1" if port else "",
             "port": port or 5432,
+            # A ceiling: an index claims what its table needs, and is slow to build with less.
+            "maintenance_work_mem": f"{max(memory_bytes() // 4 >> 20, 640)}MB",
         }
         if install.is_managed():  # damage to these then shows at the start, where it is mended
             settings["shared_preload_libraries"] = "vector,plpgsql"
