@@ -21,6 +21,7 @@ _MARGIN = 96  # as far as any filter reaches
 _REFLECT = cv2.BORDER_REFLECT
 _FINE_SCALES = (0.7, 1.6, 3.5)  # standard deviations, in pixels
 _WIDE_SCALES = (8, 16, 32)
+_USUAL_SCALE = 24  # curvature is also given as a multiple of what is usual this far around
 
 Response = tuple[float, np.ndarray]  # the scale, in pixels, and the plane
 
@@ -143,11 +144,20 @@ def _derivatives(smooth: np.ndarray, scale: float, is_fine: bool) -> Iterator[Re
     yield scale, cv2.magnitude(x, y)
     mean, skew = (xx + yy) / 2, (xx - yy) / 2
     gap = cv2.magnitude(skew, xy)
-    yield from ((scale, mean + gap), (scale, mean - gap))
+    curvatures = mean + gap, mean - gap
+    yield from ((scale, each) for each in curvatures)
+    x_x, x_y, y_y = products = x * x, x * y, y * y
+    # Its sign tells which side of an edge a pixel is on.
+    yield scale, (x_x * xx + 2 * x_y * xy + y_y * yy) / (x_x + y_y + 1e-20)
+    if is_fine:
+        usual = _blur(_shrink(np.abs(mean)), _USUAL_SCALE / CELL) + 1e-5
+        yield _USUAL_SCALE, np.log(usual)
+        usual = _enlarge(usual)
+        yield from ((scale, each / usual) for each in curvatures)
     if scale in _FINE_SCALES[:2]:
         yield from _lines(mean, skew, xy, scale)
-    products = (_shrink(each) if is_fine else each for each in (x * x, x * y, y * y))
-    xx, xy, yy = (_blur(each, max(2 * scale / CELL, 0.5)) for each in products)
+    cells = (_shrink(each) if is_fine else each for each in products)
+    xx, xy, yy = (_blur(each, max(2 * scale / CELL, 0.5)) for each in cells)
     mean, gap = (xx + yy) / 2, cv2.magnitude((xx - yy) / 2, xy)
     yield from ((2 * scale, np.sqrt(np.abs(each))) for each in (mean + gap, mean - gap))
 

@@ -16,7 +16,7 @@ from superdb.vision.resizing import stretched_part
 
 Block = tuple[slice, slice]
 _STRIP = 8  # rows of cells that pass through the network at once, to stay in the cache
-_BLUR = 0.8  # pixels
+_BLUR = 0.6  # pixels
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Refiner:
         logits = inputs.logits(self.model.network)
         logits += np.array(choices.offsets, np.float32)[:, None, None]
         for plane in logits:
-            plane[:] = cv2.GaussianBlur(plane, (5, 5), _BLUR)
+            plane[:] = cv2.GaussianBlur(plane, (3, 3), _BLUR)
         if choices.patch_weight or len(self.classes) > known:
             scores = np.stack([*self._scores(inputs.block, logits.shape[1:])])
             logits += choices.patch_weight * scores[:known]
