@@ -31,6 +31,9 @@ class BlockInputs:
         """(pixels, inputs), at places counted from the block's corner."""
         return Responses(self.fine, self.wide, np.zeros(0)).at(y, x)
 
+    def rims(self, network: Network) -> np.ndarray:
+        return softmax(self.logits(network), axis=0)[1]
+
     def logits(self, network: Network) -> np.ndarray:
         """(outputs, H, W). The first layer is linear, so its wide part is summed for each cell."""
         first, (count, height, width) = network.layers[0], self.fine.shape
@@ -119,10 +122,19 @@ class Refiner:
                 np.copyto(labels[block], class_id, where=plane == highest)
             kept[:, *block] = probabilities[: len(kept)]
             if rim_network and rims is not None:
-                rims[block] = softmax(inputs.logits(rim_network), axis=0)[1]
+                rims[block] = inputs.rims(rim_network)
 
         side_by_side([partial(fill, *each) for each in enumerate(blocks(self.shape))], threads)
         return Labelling(labels, confidence, dict(zip(classes.tolist(), kept)) or None, rims)
+
+    def rims(self) -> np.ndarray | None:
+        """For where the patch scores give the labels."""
+        if (network := self.model.rim_network) is None:
+            return None
+        rims = np.empty(self.shape, np.float32)
+        for block in blocks(self.shape):
+            rims[block] = self.inputs(block).rims(network)
+        return rims
 
     def probabilities_at(self, x: int, y: int) -> dict[int, float]:
         down, across = next(

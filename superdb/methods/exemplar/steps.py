@@ -11,7 +11,7 @@ from superdb.methods.exemplar.filters import filled_values, filter_scales, respo
 from superdb.methods.exemplar.pixel_model import PATCH_SHARPNESS, PixelModel
 from superdb.methods.exemplar.refining import Refiner
 from superdb.methods.exemplar.renewal import model_without
-from superdb.methods.exemplar.retrieval import Matches, find_neighbours  # noqa: F401
+from superdb.methods.exemplar.retrieval import Matches
 from superdb.methods.exemplar.settings import ExemplarSettings
 from superdb.store.builds import Build
 from superdb.store.database import Database
@@ -34,13 +34,12 @@ class Findings:
     def decide(self, settings: ExemplarSettings) -> Labelling:
         query, model = self.query, self.model
         planes = self.matches.planes(settings, query.threads)
-        if refiner := self.refiner(planes):
-            refined = refiner.label(query.threads, query.wants_probabilities)
-            if refiner.model.choices.refines:
-                return refined
+        refiner = self.refiner(planes)
+        if refiner and refiner.model.choices.refines:
+            return refiner.label(query.threads, query.wants_probabilities)
         sharpness = model.choices.patch_sharpness if model else PATCH_SHARPNESS
         coarse = upsampling.label(planes, query.raster.shape, sharpness, query.wants_probabilities)
-        return replace(coarse, rims=refined.rims) if refiner else coarse
+        return replace(coarse, rims=refiner.rims()) if refiner else coarse
 
     def explain(self, settings: ExemplarSettings, x: int, y: int) -> Reasons:
         planes, shape = self.matches.planes(settings, self.query.threads), self.query.raster.shape

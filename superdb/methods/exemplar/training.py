@@ -1,6 +1,6 @@
 """Fits the pixel step's networks on labelled pixels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,6 +36,10 @@ class Pixels:
     def of(cls, inputs: np.ndarray, labels: np.ndarray, in_stroke: np.ndarray) -> "Pixels":
         ones = np.ones(len(labels), np.float32)
         return cls(inputs, labels, ones, ones * np.nan, in_stroke, np.zeros_like(labels))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Pixels"]) -> "Pixels":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts))))
 
     def __getitem__(self, chosen: np.ndarray) -> "Pixels":
         return Pixels(*(values[chosen] for values in vars(self).values()))
@@ -76,11 +80,22 @@ class Trainer:
         areas = np.bincount(labels, weights, self.classes)
         return np.log(areas / areas.sum() + 1e-6)
 
+    def offsets(self, network: Network, pixels: Pixels, anywhere: np.ndarray) -> np.ndarray:
+        """What to add to a `classifier`'s logits for each class to be as common as it is."""
+        shares = self.draw_shares(pixels)
+        if pixels.in_stroke.all() and len(anywhere):
+            return self.estimated_offsets(network, pixels, shares, anywhere)
+        drawn = self.log_shares(pixels.labels, shares)
+        return self.log_shares(pixels.labels, pixels.weights) - drawn
+
+    def trusting(self, network: Network, trust: float) -> Network:
+        """With its tokens and patch scores turned down."""
+        return network.scaled(np.where(np.arange(self.inputs) < len(self.scales), 1, trust))
+
     def estimated_offsets(
         self, network: Network, pixels: Pixels, shares: np.ndarray, anywhere: np.ndarray
     ) -> np.ndarray:
-        """What to add to the logits. Strokes don't show how common a class is, but what the
-        network makes of pixels drawn `anywhere` does."""
+        """Strokes don't show how common a class is, but the network's view of `anywhere` does."""
         drawn = self.log_shares(pixels.labels, shares)
         return np.log(softmax(network.logits(anywhere)).mean(axis=0) + 1e-6) - drawn
 
