@@ -10,11 +10,12 @@ from typing import Any
 
 from superdb.core.annotation import Annotation
 from superdb.core.errors import SuperdbError
+from superdb.core.geometry import Position
 from superdb.core.limits import UNLABELLED
 from superdb.formats.classes.colours import Colour
 from superdb.formats.folder.files import is_image, list_files, read_json
 from superdb.formats.folder.image_finder import ImageFinder
-from superdb.formats.folder.names import MASK_WORDS, background_of, written_names
+from superdb.formats.folder.names import MASK_WORDS, background_of, own_words, written_names
 from superdb.formats.sample import Dataset
 from superdb.formats.shapes.drawing import Shape, draw
 
@@ -31,6 +32,7 @@ class Request:
     ignore: Sequence[str] = ()
     objects: str | None = None
     image_folder: Path | None = None
+    is_unpacked: bool = False  # zips inside zips stay as they are
     # Why files that look like annotations are of no use.
     faults: list[str] = field(default_factory=list, init=False)
     # Pictures that a format has accounted for, and that later ones must not take for masks.
@@ -84,6 +86,10 @@ class Request:
         depth = len(self.root.parts)
         return file.parts[depth:-1] if file.parts[:depth] == self.root.parts else ()
 
+    def place_of(self, file: Path) -> tuple[str, ...]:
+        """Equal for files whose folders differ only by words such as `images` and `masks`."""
+        return _own_words_of(self.folders_of(file))
+
     def below(self, folder: Path) -> list[Path]:
         depth = len(folder.parts)
         return [file for file in self.files if file.parts[:depth] == folder.parts]
@@ -99,11 +105,17 @@ class Request:
         )
 
 
+@lru_cache(maxsize=1024)
+def _own_words_of(folders: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(word for name in folders for word in own_words(name))
+
+
 class Rank(IntEnum):
     """Of the data sets in one folder, the one of the first rank is read. Equals must be chosen."""
 
     USUAL = auto()
     SOURCE = auto()  # often kept beside the masks or the COCO file that were made from it
+    DOUBTFUL = auto()
 
 
 @dataclass(frozen=True)
@@ -122,7 +134,7 @@ class Page:
     annotation: Annotation
     image: str = ""  # the name of the image's copy, in the writer's `image_folder`
     colours: Mapping[int, Colour] = field(default_factory=dict)
-    position: Any = None  # on the map
+    position: Position | None = None
     order: Sequence[str] = ()  # the names in the folder's class file
 
 
@@ -144,9 +156,10 @@ class Writer(ABC):
         """What an ingest of the record would give, in the page's own class ids."""
         classes = page.annotation.classes
         values = {name: value for value, name in written_names(classes).items()}
+        height, width = page.annotation.labels.shape
         drawn = draw(
             self.shapes(record, page),
-            (0, 0, *page.annotation.labels.shape[::-1]),
+            (0, 0, width, height),
             lambda name: values.get(name, UNLABELLED),
             background_of(classes),
         )
@@ -157,8 +170,8 @@ class Writer(ABC):
         raise NotImplementedError
 
     def read_order(self, class_file: Path) -> list[str]:
-        """The names in a class file, if records depend on their places in it."""
-        return []
+        """The names in a class file."""
+        raise NotImplementedError
 
 
 class FileWriter(Writer):

@@ -30,6 +30,7 @@ from superdb.formats.shapes.drawing import (
     checked_points,
     largest_first,
     polygons,
+    rectangle,
     runs,
 )
 from superdb.formats.shapes.sets import DrawnImage, blaming, dataset_of_drawings, stated_size
@@ -187,8 +188,7 @@ def _shapes(objects: _Objects, size: Size, stretch: float = 1) -> list[Shape]:
             shapes.append(Shape(name, figure, None if each.get("iscrowd") else key))
         elif each.get("bbox"):
             corner, extent = checked_points(each["bbox"], size) * scale
-            box = corner + extent * [(0, 0), (1, 0), (1, 1), (0, 1)]
-            shapes.append(Shape(None, polygons([[box]])))
+            shapes.append(Shape(None, rectangle(corner, extent)))
     return largest_first(shapes)
 
 

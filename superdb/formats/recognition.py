@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from superdb.core.errors import SuperdbError
 from superdb.formats import mask_folders
 from superdb.formats.base import Found, Request
+from superdb.formats.folder.archives import Unpacked, is_zip
 from superdb.formats.folder.files import LEDGER_NAME, is_image, list_files, some_of
 from superdb.formats.folder.names import BACKGROUND, class_name
 from superdb.formats.registry import FORMATS, WRITTEN_FORMATS
@@ -16,7 +18,7 @@ from superdb.formats.sample import Dataset
 
 log = logging.getLogger("superdb")
 
-_UNREAD_IMAGES = {".heic", ".heif", ".avif", ".jxl", ".jp2", ".czi", ".nd2", ".lif", ".dcm"}
+_UNREAD_IMAGES = {".jxl", ".jp2", ".czi", ".nd2", ".lif", ".dcm"}
 
 
 def read_dataset(
@@ -56,7 +58,7 @@ def find_images(paths: Sequence[Path]) -> list[Path]:
         else:
             files = _without_pre_annotations(list_files(path), path)
             images = list(filter(is_image, files))
-            unread = [f for f in files if f.suffix.lower() in _UNREAD_IMAGES and not is_image(f)]
+            unread = [f for f in files if f.suffix.lower() in _UNREAD_IMAGES]
             if unread:
                 log.warning("Left out, until saved as TIFF, JPEG or PNG: %s.", some_of(unread))
         if not images:
@@ -109,15 +111,36 @@ def _recognise(request: Request) -> list[Found]:
 
 def _last_resort(request: Request) -> Dataset:
     images = request.image_folder
+    archives = list(filter(is_zip, request.files))
+    if archives and not request.is_unpacked:
+
+        def read_mirror(root: Path) -> Dataset:
+            return _read(replace(request, root=root, files=list_files(root), is_unpacked=True))
+
+        return Unpacked(request.root, request.files).read(read_mirror)
     if images and (dataset := mask_folders.read_named(request, images, request.root)):
         return dataset
     if faults := request.damaged + request.faults:
         raise SuperdbError(faults[0])
+    if dataset := mask_folders.read_by_content(request):
+        return dataset
     raise SuperdbError(
-        f"{request.root}: holds no annotations in a known layout: images/ beside masks/ with "
-        "equal file stems, PASCAL VOC, labelme, COCO or SIFT Flow. "
-        "For masks kept in another way, pass --images DIR --masks DIR."
+        f"{request.root}: holds no annotations in a known layout. It has {_contents(request)}. "
+        "superdb reads images/ beside masks/, PASCAL VOC, SIFT Flow, labelme, COCO, YOLO, CVAT, "
+        "Label Studio and GeoJSON. For masks kept in another way, pass --images DIR --masks DIR."
     )
+
+
+def _contents(request: Request) -> str:
+    kinds = defaultdict(list)
+    for file in request.files:
+        kinds[request.folders_of(file)[:2], file.suffix.lower()].append(file)
+    described = [
+        str(files[0].relative_to(request.root))
+        + (f" and {len(files) - 1} like it" if len(files) > 1 else "")
+        for files in sorted(kinds.values(), key=len, reverse=True)
+    ]
+    return some_of(described, most=6) or "no files"
 
 
 def _without_pre_annotations(files: Sequence[Path], root: Path) -> list[Path]:

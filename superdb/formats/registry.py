@@ -2,15 +2,31 @@
 
 from superdb.core.annotation import Annotation
 from superdb.core.errors import SuperdbError
-from superdb.formats import coco, labelme, mask_folders, siftflow, voc
+from superdb.formats import (
+    coco,
+    cvat,
+    geojson,
+    labelme,
+    labelstudio,
+    mask_folders,
+    siftflow,
+    unread,
+    voc,
+    yolo,
+)
 from superdb.formats.base import Format, Page, Writer
 from superdb.formats.folder.names import drawn_names
 
 FORMATS = (
     Format("labelme", labelme.find, labelme.LabelmeWriter()),
     Format("coco", coco.find, coco.CocoWriter()),
+    Format("yolo", yolo.find, yolo.YoloWriter()),
+    Format("labelstudio", labelstudio.find, labelstudio.LabelStudioWriter()),
+    Format("geojson", geojson.find, geojson.GeoJsonWriter()),
+    Format("cvat", cvat.find),
     Format("siftflow", siftflow.find),
     Format("voc", voc.find),
+    Format("unread", unread.find),
     Format("masks", mask_folders.find),  # last, since it takes whatever pictures are left
 )
 _WRITERS = {each.name: each.writer for each in FORMATS if each.writer}

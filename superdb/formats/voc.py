@@ -9,7 +9,8 @@ from superdb.formats.classes.lists import ClassList, choose_class_list
 from superdb.formats.folder.files import is_image, list_files, some_of
 from superdb.formats.folder.pairing import pair_up
 from superdb.formats.folder.splits import SplitLists
-from superdb.formats.masks.sets import Pair, dataset_of_pairs
+from superdb.formats.masks.pairs import Pair
+from superdb.formats.masks.sets import dataset_of_pairs
 from superdb.formats.sample import Dataset, SourceClass
 
 _NAMES = (
@@ -20,6 +21,7 @@ _NAMES = (
 _VOC_CLASSES = ClassList(
     "PASCAL VOC's classes",
     {value: SourceClass(name) for value, name in enumerate(_NAMES)},
+    states_values=True,
 )
 
 
@@ -47,11 +49,13 @@ def _read(request: Request, mask_folder: Path) -> Dataset:
 
     files = request.below(root)
     lists = SplitLists(file for file in files if file.parent.name.casefold() == "segmentation")
+    # SegmentationObject has the same files, with a number for each object.
+    numbered = folder.get("segmentationobjectpng") or folder.get("segmentationobject") or root
+    objects = {mask_folder / f.relative_to(numbered): f for f in request.below(numbered)}
     pairs = [
-        Pair(
-            image, min(masks, key=lambda mask: mask.suffix.lower() != ".png"), lists.split_of(image)
-        )
+        Pair(image, mask, lists.split_of(image), objects.get(mask) if numbered != root else None)
         for image, masks in pairing.masks_of.items()
+        for mask in [min(masks, key=lambda mask: mask.suffix.lower() != ".png")]
     ]
     listed = choose_class_list(request.classes, (file for file in files if file.parent == root))
     dataset = dataset_of_pairs("PASCAL VOC", pairs, listed or _VOC_CLASSES, request.ignore)

@@ -65,7 +65,7 @@ class PreAnnotations:
         with self._lock:
             self._classes, self._colours = parse.classes, parse.colours
             self._add_classes(drawn_names(annotation))
-            page = _page(annotation, image, parse.colours, parse.raster, [*self._order])
+            page = Page(annotation, image, parse.colours, parse.raster.position, [*self._order])
         record = self._writer.record(page)
         files = _own_files(self._writer, page, record, source.name, read_file(source), parse.raster)
         if isinstance(self._writer, ListWriter):
@@ -91,14 +91,13 @@ class PreAnnotations:
         new = [name for name in names if name not in self._order]
         if not (new and self._writer.class_file):
             return
-        if self._may_write(self._class_file):
-            data = _class_file(self._writer, self._order + new, self._classes, self._colours)
-            self._ledger.write({self._class_file: data}, "")
-        elif self._writer.read_order(self._ledger.folder / self._class_file):
+        if not self._may_write(self._class_file):
             raise SuperdbError(
                 f"{self._ledger.folder / self._class_file}: was edited, and lacks the class "
                 f"{new[0]!r}. Add it at the end, or use another --out."
             )
+        data = _class_file(self._writer, self._order + new, self._classes, self._colours)
+        self._ledger.write({self._class_file: data}, "")
         self._order += new
 
     def _find_list(self) -> tuple[str, set[str]]:
@@ -131,7 +130,7 @@ def annotation_files(
     """One image and its labels, as the files of a folder that `ingest` takes back."""
     writer = writer_of(format)
     order = drawn_names(annotation)
-    page = _page(annotation, _copy_name(writer, image_name, 1), colours, raster, order)
+    page = Page(annotation, _copy_name(writer, image_name, 1), colours, raster.position, order)
     record = writer.record(page)
     files = _own_files(writer, page, record, image_name, image, raster)
     if isinstance(writer, ListWriter):
@@ -149,16 +148,6 @@ def labelme_document(
     return writer_of("labelme").record(Page(Annotation(labels, classes), image_name))
 
 
-def _page(
-    annotation: Annotation,
-    image: str,
-    colours: Mapping[int, Colour],
-    raster: Raster,
-    order: Sequence[str],
-) -> Page:
-    return Page(annotation, image, colours, getattr(raster, "position", None), order)
-
-
 def _copy_name(writer: Writer, name: str, number: int) -> str:
     """A numbered folder lets the copy keep its name."""
     path = PurePosixPath(name)
@@ -173,9 +162,7 @@ def _own_files(
     """Where the tool couldn't show the image, it gets a view, and the original lies beside that."""
     copy = PurePosixPath(writer.image_folder, page.image)
     files = {str(copy): image}
-    if writer.needs_plain_images and not (
-        copy.name == image_name and getattr(raster, "is_photo", True)
-    ):
+    if writer.needs_plain_images and not (copy.name == image_name and raster.is_photo):
         files = {
             str(copy): encode_image(Image.fromarray(raster.rgb), "PNG"),
             f"{copy}{ORIGINAL_ENDING}": image,

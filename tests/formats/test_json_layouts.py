@@ -41,6 +41,8 @@ def labelme_folder(root, *shapes, **fields):
         (None, [[10, 10], [30, 10], [10, 30]], 231, (12, 12)),
         ("rectangle", [[30, 20], [10, 10]], 231, (30, 20)),
         ("oriented_rectangle", [[20, 10], [30, 20], [20, 30], [10, 20]], 221, (20, 20)),
+        ("quadrilateral", [[10, 10], [30, 10], [30, 20], [10, 20]], 231, (30, 20)),
+        ("cuboid", [[10, 10], [20, 10], [20, 20], [10, 20], [30, 10], [30, 20]], 231, (30, 20)),
         ("circle", [[30, 20], [36, 28]], 346, (30, 11)),
         ("line", [[10, 20], [39, 20]], 300, (20, 23)),
         ("linestrip", [[10, 10], [40, 10], [40, 40]], 590, (40, 30)),
@@ -81,6 +83,7 @@ def test_a_class_list_numbers_labelme_classes(tmp_path):
         ("photos/a.png", {"imagePath": "..\\photos\\a.png"}),
         ("photos/a.png", {"imagePath": "C:\\work\\a.png"}),
         ("json/a.png", {"imagePath": "before renaming.png"}),
+        ("json/a.png", {"imagePath": "a.json"}),
         ("json/a.png", {"imageHeight": None, "imageWidth": None}),
         (None, {"imageData": as_base64(photo())}),
     ],
@@ -234,3 +237,49 @@ def test_what_labelmes_converter_left_behind_is_passed_over(tmp_path):
         save(tmp_path / f"{stem}_json/img.png", photo())
         save(tmp_path / f"{stem}_json/label.png", stripes(1))
     assert read_stripes(tmp_path) == [["cat"], ["dog"]]
+
+
+def test_labelme_groups_are_objects_and_strokes_are_not(tmp_path):
+    parts = [band("cat", left, left + 10) | {"group_id": 7} for left in (0, 20)]
+    line = {"label": "cat", "shape_type": "line", "points": [[55, 0], [55, 48]]}
+    root = labelme_folder(tmp_path, *parts, band("cat", 10, 19), line)
+    found = read_dataset(root).entries[0].read().annotation
+    assert found.objects[9, 5::10].tolist() == [1, 2, 1, 0, 0, 0]
+    assert found.labels[9, 55] == 1
+
+
+@pytest.mark.parametrize("name", [None, "", " "])
+def test_a_class_needs_a_name(tmp_path, name):
+    labelme_folder(tmp_path / "labelme", band(name, 0, 9))
+    save(tmp_path / "coco/a.png", photo())
+    save(tmp_path / "coco/x.json", coco({1: name}, (1, polygon(0, 30))))
+    for folder in ("labelme", "coco"):
+        dataset = read_dataset(tmp_path / folder)
+        assert not dataset.entries and "Name" in dataset.problems[0]
+
+
+@pytest.mark.parametrize("tool", ["Label Studio", "one that ignores EXIF"])
+def test_coco_polygons_on_a_turned_photo(tmp_path, tool):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    save(tmp_path / "a.png", np.rot90(photo()), exif=exif)
+    # The upright image's left third: in percent of the stored sides, or on the stored pixels.
+    corners = (
+        [0, 0, 16, 0, 16, 60, 0, 60] if tool == "Label Studio" else [0, 40, 48, 40, 48, 60, 0, 60]
+    )
+    document = coco({1: "cat"}, (1, [corners])) | {"info": {"contributor": tool}}
+    document["images"][0] |= {"height": WIDTH, "width": HEIGHT}
+    found = read_dataset(save(tmp_path / "x.json", document)).entries[0].read().annotation
+    assert np.array_equal(found.labels, stripes(1, 0, 0))
+    assert np.array_equal(found.objects, stripes(1, 0, 0))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_coco_run_lengths_agree_with_pycocotools(tmp_path, seed):
+    random = np.random.default_rng(seed)
+    inside = np.zeros((HEIGHT, WIDTH), np.uint8, order="F")
+    inside[seed * 5 :, 7:50] = random.random((HEIGHT - seed * 5, 43)) < 0.02 + seed / 4.2
+    outline = runs() | {"counts": encode(inside)["counts"].decode()}
+    save(tmp_path / "a.png", photo())
+    [entry] = read_dataset(save(tmp_path / "x.json", coco({1: "cat"}, (1, outline)))).entries
+    assert np.array_equal(entry.read().annotation.labels, inside)

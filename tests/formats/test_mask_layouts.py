@@ -1,3 +1,7 @@
+import gc
+import tempfile
+import zipfile
+
 import numpy as np
 import pytest
 from dataset_makers import (
@@ -14,6 +18,7 @@ from scipy.io import savemat
 
 from superdb.core.errors import SuperdbError
 from superdb.formats import find_images, read_dataset, read_name_list
+from superdb.formats.folder import archives, files
 
 
 def summary(dataset):
@@ -178,3 +183,178 @@ def test_find_images(tmp_path):
     assert find_images([tmp_path, first]) == [second, first]
     with pytest.raises(SuperdbError, match="absent"):
         find_images([tmp_path / "absent"])
+
+
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("images/{}_training.tif", "masks/{}_manual1.png"),
+        ("images/t{}.tif", "masks/man_seg{}.png"),
+        ("images/{}_ch00.png", "masks/v2-{}_Simple Segmentation.png"),
+        ("images/scan{}raw.png", "masks/scan{}rawdrawn.png"),
+        ("raw/{}.png", "drawn/{}.png"),
+        ("{}.png", "{}_outline.png"),
+    ],
+)
+def test_any_consistent_prefix_or_suffix(tmp_path, image, mask):
+    for value, core in enumerate(["1", "11", "21", "7"], 1):
+        save(tmp_path / image.format(core), photo(value))
+        if core != "7":
+            save(tmp_path / mask.format(core), stripes(value))
+    found = {name: classes for (name, _), classes in summary(read_dataset(tmp_path)).items()}
+    stem = image.rpartition("/")[2][:-4]
+    assert found == {stem.format(core): [value] for value, core in enumerate(["1", "11", "21"], 1)}
+
+
+@pytest.mark.parametrize("mask", ["site2_{}", "site1_1{}_mask"])
+def test_names_that_differ_in_a_number_are_other_images(tmp_path, mask):
+    for number in (1, 2):
+        save(tmp_path / f"images/site1_{number}.png", photo())
+        save(tmp_path / f"masks/{mask.format(number)}.png", stripes(1))
+    with pytest.raises(SuperdbError, match=r"It has images.site1_1.png and 1 like it, masks"):
+        read_dataset(tmp_path)
+
+
+def test_a_field_of_view_is_never_taken_for_the_labels(tmp_path):
+    save(tmp_path / "images/21_training.png", photo())
+    save(tmp_path / "mask/21_training_mask.png", stripes(0, 255, 255))
+    save(tmp_path / "depth/21_training.png", photo(1))
+    save(tmp_path / "predictions/21_training.png", stripes(0, 255))
+    assert read_stripes(tmp_path) == [[0, 255]]
+    drawn = save(tmp_path / "1st_manual/21_manual1.png", stripes(255, 0)).parent
+    with pytest.raises(SuperdbError, match=r"1st_manual.*--images DIR --masks DIR"):
+        read_dataset(tmp_path)
+    assert read_stripes(None, images=tmp_path / "images", masks=drawn) == [[255, 0]]
+
+
+@pytest.mark.parametrize(
+    "mask",
+    ["masks/{c}/{i}.png", "masks_{c}/{i}.png", "masks/{i}_{c}_mask.png", "masks/{i}/{c}.png"],
+)
+def test_one_mask_for_each_class(tmp_path, mask):
+    layers = {"dry leaf": stripes(0, 255, 255, 255), "spot": stripes(0, 0, 1, 0)}
+    for stem, names in (("a", layers), ("b", ["spot"])):
+        save(tmp_path / f"images/{stem}.png", photo())
+        for name in names:
+            save(tmp_path / mask.format(i=stem, c=name), layers[name])
+    assert read_stripes(tmp_path) == [
+        ["background", "dry leaf", "spot", "dry leaf"],
+        ["background", "spot", "background"],
+    ]
+    assert read_dataset(tmp_path).entries[0].read().annotation.objects is None
+
+
+@pytest.mark.parametrize("folder", ["masks", "images"])
+def test_a_second_mask_by_suffix_must_be_chosen(tmp_path, folder):
+    for stem in "ab":
+        save(tmp_path / f"images/{stem}.png", photo())
+        save(tmp_path / f"{folder}/{stem}_mask.png", stripes(0, 255, 255))
+        save(tmp_path / f"{folder}/{stem}_manual.png", stripes(0, 0, 255))
+    with pytest.raises(SuperdbError, match="either may hold the labels"):
+        read_dataset(tmp_path)
+
+
+def test_folders_that_may_be_classes_are_settled_by_a_list(tmp_path):
+    for stem, folder in (("a", "oak"), ("b", "elm")):
+        save(tmp_path / f"images/{stem}.png", photo())
+        save(tmp_path / f"masks/{folder}/{stem}.png", stripes(255))
+    with pytest.raises(SuperdbError, match="--classes FILE"):
+        read_dataset(tmp_path)
+    assert read_stripes(tmp_path, classes=save(tmp_path / "x", "oak\nelm")) == [["elm"], ["oak"]]
+    assert read_stripes(tmp_path, classes=save(tmp_path / "x", "tree")) == [["tree"], ["tree"]]
+
+
+def test_two_peoples_masks_are_not_two_classes(tmp_path):
+    save(tmp_path / "images/a.png", photo())
+    save(tmp_path / "masks/a_first.png", stripes(0, 1, 1, 1, 0))
+    save(tmp_path / "masks/a_second.png", stripes(0, 0, 1, 1, 1))
+    with pytest.raises(SuperdbError, match="much the same pixels"):
+        read_dataset(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("{i}/images/{i}.png", "{i}/masks/f3e{n}ab.png"),
+        ("images/{i}.png", "masks/{i}/{n}.png"),
+        ("images/{i}.png", "masks/{i}_{n}.png"),
+    ],
+)
+def test_one_mask_for_each_object(tmp_path, image, mask):
+    drawn = {1: [stripes(0, 1, 0), stripes(0, 0, 1)], 2: [stripes(1, 0, 0)]}
+    for stem, layers in drawn.items():
+        save(tmp_path / image.format(i=stem), photo())
+        for number, layer in enumerate(layers, 1):
+            save(tmp_path / mask.format(i=stem, n=number), layer)
+    with pytest.raises(SuperdbError, match="--objects CLASS"):
+        read_dataset(tmp_path)
+    found = [entry.read().annotation for entry in read_dataset(tmp_path, objects="cell").entries]
+    assert np.array_equal(found[0].objects, stripes(0, 1, 2))
+    assert np.array_equal(found[1].labels, stripes(1, 0, 0))
+
+
+def test_numbered_objects(tmp_path):
+    numbers = stripes(0, 255, 70_000, 3, dtype=np.int32)
+    save(tmp_path / "images/a.png", photo())
+    save(tmp_path / "instances/a.tif", numbers)
+    with pytest.raises(SuperdbError, match="--objects CLASS"):
+        read_dataset(tmp_path)
+    assert read_stripes(tmp_path, objects="cell", ignore=["3"]) == [["background", "cell", None]]
+    found = read_dataset(tmp_path, objects="cell").entries[0].read().annotation
+    assert np.array_equal(found.objects, numbers)
+    save(tmp_path / "masks/a.png", stripes(0, 1, 2, 2))
+    found = read_dataset(tmp_path).entries[0].read().annotation
+    assert np.array_equal(found.labels, stripes(0, 1, 2, 2))
+    assert np.array_equal(found.objects, numbers)
+
+
+def test_a_zip_is_read_in_a_temporary_folder(tmp_path, monkeypatch):
+    source = plain_folder(tmp_path / "source", stripes(0, 1), classes="sky\nsea")
+    (scratch := tmp_path / "deep/scratch").mkdir(parents=True)
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    path = save(tmp_path / "downloads/export.zip", b"cut short")
+    with pytest.raises(SuperdbError, match=r"export\.zip: is not a whole zip"):
+        read_dataset(path)
+    with zipfile.ZipFile(path, "w") as archive:
+        for file in source.rglob("*.*"):
+            archive.write(file, file.relative_to(source))
+        archive.writestr("../../escaped.txt", "")
+        archive.writestr("masks/orphan.png", "")
+    for named in (path, path.parent):
+        dataset = read_dataset(named)
+        assert summary(dataset) == {("0", None): ["sky", "sea"]}
+        assert dataset.entries[0].annotation == path / "masks/0.png"
+        assert dataset.problems[0].startswith(str(path / "masks/orphan.png"))
+    del dataset
+    gc.collect()
+    assert list((tmp_path / "deep").rglob("*")) == [scratch]
+    monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 1000)
+    with pytest.raises(SuperdbError, match="The limit is"):
+        read_dataset(path)
+
+
+def test_a_huge_json_file_is_refused_unread(tmp_path):
+    with (tmp_path / "annotations.json").open("wb") as file:
+        file.truncate(files.MAX_TEXT_BYTES + 1)
+    with pytest.raises(SuperdbError, match="over the limit of 1 GB"):
+        read_dataset(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("contents", "tool"),
+    [
+        ({"ann/a.png.json": {"size": {}, "tags": [], "objects": []}}, "Supervisely.*COCO"),
+        ({"via.json": {"a.png1": {"regions": [{"shape_attributes": {}}]}}}, "VIA.*COCO"),
+        ({"train.csv": "id,rle\na,1 5 49 5\n"}, "run lengths in CSV"),
+        ({"a_seg.png": stripes((10, 1, 9)), "a_atr.txt": "001 # 0"}, "ADE20K"),
+        ({"a_seg.png": stripes((10, 1, 9), (10, 1, 99), (0, 0, 0))}, "ADE20K"),
+        ({"masks/task-1-annotation-1-by-1-tag-a-0.png": stripes(0, 255)}, "Label Studio.*JSON"),
+        ({"labels/a.txt": "0 .5 .5 .2 .2"}, "YOLO boxes"),
+        ({"a.xml": "<annotations><track/></annotations>"}, "CVAT for images"),
+    ],
+)
+def test_rare_formats_are_refused_by_name(tmp_path, contents, tool):
+    for name, content in (contents | {"a.jpg": photo()}).items():
+        save(tmp_path / name, content)
+    with pytest.raises(SuperdbError, match=tool):
+        read_dataset(tmp_path)

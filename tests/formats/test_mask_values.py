@@ -16,7 +16,7 @@ from PIL import Image, ImageDraw
 
 from superdb.core.errors import SuperdbError
 from superdb.core.limits import UNLABELLED
-from superdb.formats import read_dataset
+from superdb.formats import embedded_names, read_dataset
 
 BLACK, RED, GREEN, BLUE = (0, 0, 0), (255, 0, 0), (0, 255, 0), (0, 0, 255)
 WHITE, GREY = (255, 255, 255), (128, 128, 128)
@@ -46,14 +46,24 @@ CASES = {
     "ids in three channels": ([stripes((2, 2, 2), (1, 1, 1))], NAMES, [["car", "road"]]),
     "ids beside a colour table": ([stripes(0, 2)], TABLE, [["sky", "car"]]),
     "palette": ([with_palette(stripes(2, 1), WHITE, GREY, RED)], NAMES, [["car", "road"]]),
-    "palettes that differ": (
+    "palettes that differ, with stated values": (
         [
             with_palette(stripes(0, 1), BLACK, RED, GREEN),
             with_palette(stripes(0, 1), RED, BLUE, GREEN),
         ],
-        None,
-        [[0, 1], [0, 1]],
+        "sky,0\nroad,1",
+        [["sky", "road"], ["sky", "road"]],
     ),
+    "masks that count from 1": ([stripes(1, 2), stripes(3)], NAMES, [["sky", "road"], ["car"]]),
+    "0 and 1, one name": ([stripes(0, 1)], "crack", [["background", "crack"]]),
+    "numbers in red": ([stripes((2, 0, 0), BLACK), stripes(0)], NAMES, [["car", "sky"], ["sky"]]),
+    "numbers in blue, unnamed": ([stripes((0, 0, 2), (0, 0, 1))], None, [[2, 1]]),
+    "a mask in alpha": (
+        [stripes((*BLACK, 0), (*BLACK, 255)), stripes((*BLACK, 255))],
+        "wall\ncrack",
+        [["wall", "crack"], ["crack"]],
+    ),
+    "numbers in alpha": ([stripes((*WHITE, 1), (*WHITE, 2))], None, [[1, 2]]),
     "palettes by a colour table": (
         [with_palette(stripes(0, 1), RED, BLUE), with_palette(stripes(0, 1), GREEN, RED)],
         TABLE,
@@ -85,6 +95,8 @@ def test_masks_give_the_right_classes(tmp_path, masks, classes, expected):
         (stripes(0, 1), None, "background", [None, 1]),
         (stripes(0, 255), None, "255", [0, None]),
         (stripes(0, 1), NAMES, "Road", ["sky", None]),
+        (stripes(0, 1, 3), NAMES, "0", [None, "sky", "car"]),
+        (stripes(0, 1, 3), NAMES, "3", ["sky", "road", None]),
         (stripes(0, 9), NAMES, "9", ["sky", None]),
         (stripes(RED, BLUE), None, "#FF0000", [None, "#0000ff"]),
         (stripes(RED, BLACK), None, "background", ["#ff0000", None]),
@@ -99,7 +111,20 @@ def test_ignore(tmp_path, mask, classes, option, expected):
 @pytest.mark.parametrize(
     ("masks", "classes", "remedy"),
     [
-        ([stripes(1, 2, 3)], NAMES, "value 3, not in .*--ignore"),
+        ([stripes(1, 2, 4)], NAMES, "value 4, not in .*--ignore"),
+        ([stripes(0, 1, 2), stripes(0, 3)], NAMES, "ilastik, pass --ignore 0"),
+        ([stripes(1, 2)] * 3, NAMES, "no mask holds 0.*`sky,1`"),
+        ([stripes(*range(6)), stripes(*range(4))], None, "--objects CLASS"),
+        ([stripes((1, 5, 0), (1, 6, 0), (2, 7, 0))], None, "too alike.*--objects"),
+        ([stripes(0, 11, 12, 13, 14, 15), stripes(0, 21, 22)], None, "--objects CLASS"),
+        (
+            [
+                with_palette(stripes(0, 1), BLACK, RED, BLUE),
+                with_palette(stripes(2), BLACK, BLUE, RED),
+            ],
+            NAMES,
+            "indices or the colours.*--classes",
+        ),
         ([stripes(RED, BLUE)], NAMES, "--classes"),
         ([stripes(0, 1), stripes(0, 255)], None, "--ignore 255"),
         (
@@ -212,3 +237,48 @@ def test_a_bad_mask_is_named_and_the_rest_is_read(tmp_path, name, content, cause
     [problem] = dataset.problems
     assert name in problem and cause in problem
     assert (len(dataset.entries), list(dataset.classes)) == (2, [0, 1, 2])
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        stripes(2, 0, 1, dtype=np.int64),
+        stripes(2, 0, 1, dtype=np.float32)[None],
+        np.eye(3, dtype=bool)[stripes(2, 0, 1)],
+    ],
+)
+def test_arrays(tmp_path, array):
+    plain_folder(tmp_path, stripes(0), classes=NAMES).joinpath("masks/0.png").unlink()
+    np.save(tmp_path / "masks/0.npy", array)
+    assert read_stripes(tmp_path) == [["car", "sky", "road"]]
+    np.save(tmp_path / "masks/0.npy", {"a pickle": array})
+    assert "not a NumPy array of numbers" in read_dataset(tmp_path).problems[0]
+
+
+def test_masks_are_named_by_the_names_that_they_carry(tmp_path):
+    for stem, classes in (("a", {0: "sky", 1: "sea"}), ("b", {0: "sky", 1: "sea", 2: "sand"})):
+        save(tmp_path / f"images/{stem}.png", photo())
+        info = embedded_names.png_info(classes)
+        save(tmp_path / f"masks/{stem}.labels.png", stripes(1, 255, 0), pnginfo=info)
+    assert read_stripes(tmp_path) == [["sea", None, "sky"]] * 2
+    save(tmp_path / "masks/b.labels.png", stripes(1), pnginfo=embedded_names.png_info({1: "lake"}))
+    with pytest.raises(SuperdbError, match=r"'lake'.*'sea'.*--classes"):
+        read_dataset(tmp_path)
+
+
+def test_pages_are_never_dropped(tmp_path):
+    plain_folder(tmp_path, stripes(0), suffix=".tif")
+    tifffile.imwrite(tmp_path / "masks/0.tif", np.stack([stripes(0, 1), stripes(1, 0)]))
+    [entry] = read_dataset(tmp_path).entries
+    with pytest.raises(SuperdbError, match=r"0\.tif: has labels for 2 slices"):
+        entry.read()
+
+
+def test_a_stack_of_masks_gives_its_labelled_slices(tmp_path):
+    (tmp_path / "masks").mkdir()
+    options = {"metadata": {"axes": "ZYX"}, "photometric": "minisblack"}
+    slices = np.stack([photo(seed)[..., 0] for seed in range(3)])
+    tifffile.imwrite(save(tmp_path / "images/a.tif", b""), slices, **options)
+    masks = np.stack([stripes(*each, dtype=np.int32) for each in ((0, 1), (-1,), (2, 0))])
+    tifffile.imwrite(tmp_path / "masks/a.tif", masks, **options)
+    assert read_stripes(tmp_path) == [[0, 1], [2, 0]]

@@ -4,11 +4,15 @@ import json
 import os
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
+from xml.etree.ElementTree import Element, ParseError
 
 from superdb.core.errors import SuperdbError
 from superdb.formats.images.decoding import IMAGE_SUFFIXES, read_file
+
+MAX_TEXT_BYTES = 1_000_000_000  # twice COCO's own training set
 
 # What `parse` leaves in an output folder.
 LABELS_ENDING = ".labels.png"
@@ -25,7 +29,7 @@ _LITTER_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Informat
 
 
 def list_files(root: Path) -> list[Path]:
-    """Every file below `root`, sorted, without hidden files and folders. Links are followed."""
+    """Every file at or below `root`, sorted, without hidden ones. Links are followed."""
 
     def refuse(error: OSError) -> None:
         raise SuperdbError(
@@ -33,6 +37,8 @@ def list_files(root: Path) -> list[Path]:
             "Check the path and its permissions."
         )
 
+    if os.path.isfile(root):  # noqa: PTH113 (Path.is_file raises where access is denied)
+        return [root]
     files = []
     for folder, subfolders, names in os.walk(root, onerror=refuse, followlinks=True):
         here = Path(folder)
@@ -58,6 +64,15 @@ def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES and not is_result
 
 
+def is_array(path: Path) -> bool:
+    return path.suffix.lower() == ".npy"
+
+
+def is_mask(path: Path) -> bool:
+    """Whether it may be one. The labels that superdb wrote are masks, though they are no images."""
+    return is_image(path) or is_array(path) or path.name.endswith((LABELS_ENDING, ".labels.tif"))
+
+
 def original_bytes(image: Path) -> bytes:
     """Of the image, or of the file that it stands in for where a tool can't show that one."""
     original = f"{image}{ORIGINAL_ENDING}"
@@ -74,7 +89,22 @@ def name_key(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
+def opening_of(path: Path) -> bytes:
+    """Enough of a file to tell its format. Nothing, if it can't be read."""
+    try:
+        with path.open("rb") as file:
+            return file.read(8192)
+    except OSError:
+        return b""
+
+
 def read_text(path: Path) -> str:
+    with suppress(OSError):  # reading says why
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise SuperdbError(
+                f"{path}: is over the limit of {MAX_TEXT_BYTES / 1e9:g} GB for a text, JSON or XML "
+                "file. Export it in several parts."
+            )
     try:
         return read_file(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -86,6 +116,15 @@ def read_json(path: Path) -> Any:
         return json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
         raise SuperdbError(f"{path}: is not valid JSON ({error}). Save it again.") from error
+
+
+def read_xml(path: Path) -> Element:
+    from defusedxml.ElementTree import fromstring
+
+    try:
+        return fromstring(read_text(path).lstrip())
+    except (ParseError, ValueError) as error:
+        raise SuperdbError(f"{path}: is not valid XML ({error}). Save it again.") from error
 
 
 def encode_json(document: object) -> bytes:

@@ -1,4 +1,4 @@
-"""Finding the image that a JSON file names, wherever the folder has been moved since."""
+"""Finding the image that an annotation names, wherever the folder has been moved since."""
 
 import os
 from collections import defaultdict
@@ -15,8 +15,9 @@ class ImageFinder:
     def __init__(self, images: Iterable[Path], *, chosen: bool) -> None:
         """If the user has `chosen` these images, no others are used."""
         self._chosen = chosen
+        self.images = list(images)
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
-        for image in images:
+        for image in self.images:
             self._by_stem[name_key(image.stem)].append(image)
 
     def namesakes(self, annotation: Path) -> list[Path]:
@@ -32,12 +33,21 @@ class ImageFinder:
                 return path
         return None
 
-    def find(self, annotation: Path, written: PurePosixPath, split: str | None = None) -> Path:
+    def has(self, written: PurePosixPath) -> bool:
+        return name_key(written.stem) in self._by_stem
+
+    def find(
+        self,
+        annotation: Path,
+        written: PurePosixPath,
+        split: str | None = None,
+        *,
+        any_suffix: bool = False,
+    ) -> Path:
         """Of the images of that name, the one whose folders agree best."""
         same_stem = self._by_stem.get(name_key(written.stem), [])
-        candidates = [
-            image for image in same_stem if name_key(image.name) == name_key(written.name)
-        ]
+        name = name_key(written.name)
+        candidates = [image for image in same_stem if any_suffix or name_key(image.name) == name]
         split = split or split_named(annotation.parent.parts[-2:])
 
         def split_agrees(image: Path) -> int:
@@ -46,13 +56,15 @@ class ImageFinder:
 
         def fit(image: Path) -> tuple[int, ...]:
             nearness = len(set(image.parents) & set(annotation.parents))
-            ending = shared_ending(image.parts, written.parts)
+            ending = shared_ending(image.parent.parts, written.parent.parts)
             return ending, split_agrees(image), nearness, -len(image.parts)
 
         ranked = sorted(candidates, key=fit, reverse=True)
-        if not ranked and (outside := self.beside(annotation, written)):
+        if not (ranked or any_suffix) and (outside := self.beside(annotation, written)):
             return outside
         # A namesake in another split is another photo, unless all splits share its folder.
+        if any_suffix:
+            written = PurePosixPath(f"{written.stem}.*")
         if not ranked or (len(ranked) > 1 and split_agrees(ranked[0]) < 0):
             raise SuperdbError(
                 f"{annotation}: its image {written} was not found. "

@@ -20,7 +20,10 @@ MASK_WORDS = frozenset(
     | {"seg", "segs", "segmentation", "segmentations"}
     | OBJECT_WORDS
 )
+NUMBERED_CLASS = re.compile(r"(?:class|cls)[-_ ]?(\d+)", re.IGNORECASE)
 _FILLER_WORDS = frozenset({"dir", "ground", "set", "data"})
+_UNTELLING_WORDS = frozenset({"l", "ome", "obj", "object", "objects", "roi", "png", "jpg", "tif"})
+_INVISIBLE = re.compile("[\0\u200b\ufeff]")
 _SPLIT_WORDS = {
     **dict.fromkeys(("train", "training", "trainval"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
@@ -39,6 +42,19 @@ def own_words(name: str) -> list[str]:
     return [word for word in words_of(name) if word not in roles]
 
 
+def tag_of(text: str) -> str:
+    """The class that a part of a mask's name may stand for: `leaf` in `_leaf_mask_03`."""
+    if numbered := NUMBERED_CLASS.search(text):
+        return numbered[0]
+    kept = []
+    for word, gap in re.findall(r"([^\W_]+)([\W_]*)", text):
+        is_id = re.fullmatch(r"(?=.*\d)[\da-f]+", word, re.IGNORECASE)
+        word = word.rstrip("0123456789")
+        if not is_id and set(own_words(word)) - _UNTELLING_WORDS:
+            kept += [word, gap[:1]]
+    return "".join(kept[:-1])
+
+
 def split_named(names: Iterable[str]) -> str | None:
     """The split of the last name that is one, such as `valid`, `train2017` or `test_images`."""
     for name in reversed(list(names)):
@@ -50,7 +66,8 @@ def split_named(names: Iterable[str]) -> str | None:
 
 def class_name(written: object) -> str:
     """With one spelling for accents and for spaces. Empty where the file has no name."""
-    name = " ".join(unicodedata.normalize("NFC", "" if written is None else str(written)).split())
+    visible = _INVISIBLE.sub("", "" if written is None else str(written))
+    name = " ".join(unicodedata.normalize("NFC", visible).split())
     return BACKGROUND if name.strip("_").casefold() == BACKGROUND else name
 
 

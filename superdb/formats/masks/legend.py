@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 
@@ -20,9 +21,10 @@ from superdb.formats.classes.colours import (
 from superdb.formats.classes.ignoring import is_ignored
 from superdb.formats.classes.lists import ClassList
 from superdb.formats.folder.files import some_of
-from superdb.formats.folder.names import BACKGROUND
+from superdb.formats.folder.names import BACKGROUND, means_unlabelled
 from superdb.formats.masks.blurred import nearest
-from superdb.formats.masks.files import Kind, MaskScan
+from superdb.formats.masks.files import Kind
+from superdb.formats.masks.scans import IF_OBJECTS, MaskScan
 from superdb.formats.sample import SourceClass
 
 VOID = 255
@@ -95,37 +97,64 @@ class _Reader:
         return {Kind.COLOUR, *[Kind.PALETTE] * by_palette, *[Kind.GREY, Kind.BITS] * by_grey}
 
     def _palettes_are_colours(self, scans: list[MaskScan], has_colour: bool) -> bool:
-        shown: dict[int, int] = {}
-        clash = next(
-            (
-                (scan.path, index)
-                for scan in scans
-                for index in scan.codes
-                if scan.palette[index] != TRANSPARENT
-                and shown.setdefault(index, scan.palette[index]) != scan.palette[index]
-            ),
-            None,
-        )
-        # Image editors and optimisers number just the colours that each file uses.
+        """Editors and optimisers number colours anew in each file, which then mean more."""
+        colours: dict[int, int] = {}
+        places: dict[int, tuple[int, Path]] = {}
+        clash = None
+        for scan in scans:
+            for index in (each for each in scan.codes if scan.palette[each] != TRANSPARENT):
+                colour = scan.palette[index]
+                other, other_file = places.setdefault(colour, (index, scan.path))
+                has_moved = other_file != scan.path and scan.palette[other : other + 1] != [colour]
+                if colours.setdefault(index, colour) != colour or has_moved:
+                    clash = clash or (scan.path, index)
         trimmed = all(
             scan.codes[-1] + 1 == len(scan.codes) and not any(scan.palette[len(scan.codes) :])
             for scan in scans
         )
-        if trimmed and not self.listed:
-            if has_colour:
-                return True
-            if clash:
-                raise SuperdbError(
-                    f"{clash[0]}: palette index {clash[1]} has another colour than in other masks, "
-                    "so either the indices or the colours may be the classes. Pass --classes FILE "
-                    "with lines such as `road,1` for indices, or `road,#804080` for colours."
-                )
+        if trimmed and has_colour and not self.listed:
+            return True
+        if clash and not (self.listed and self.listed.states_values):
+            raise SuperdbError(
+                f"{clash[0]}: its palette differs from other masks' at index {clash[1]}, so either "
+                "the indices or the colours may be the classes. Pass --classes FILE with lines "
+                "such as `road,1` for indices, or `road,#804080` for colours."
+            )
         if clash:
             self.legend.notes.append(
                 "The masks' palettes differ; their indices were read, not their colours. "
                 "To read colours, pass --classes FILE with lines such as `road,#804080`."
             )
         return False
+
+    def _settle_first_value(self, present: set[int], masks: int) -> None:
+        """A list of bare names counts from 0, but ilastik and others count classes from 1."""
+        if not self.listed or self.listed.states_values:
+            return
+        classes, size = self.legend.classes, len(self.listed.classes)
+        ignored = {value for value in present if is_ignored(value, SourceClass(None), self.ignore)}
+        values = present - {VOID, UNLABELLED} - ignored
+        first = self.listed.classes.get(0, SourceClass(None)).name or ""
+        if not values or max(values) > size or means_unlabelled(first) or first in _VOID_NAMES:
+            return
+        is_foreground = size == 1 and first != BACKGROUND
+        if size in values and (0 in ignored or is_foreground or (1 in values and 0 not in present)):
+            self.legend.classes = {value + 1: source for value, source in classes.items()}
+            self.by_colour = {colour: value + 1 for colour, value in self.by_colour.items()}
+            self.legend.notes.append(f"The names count from 1, as the masks do: {first} is 1.")
+        elif size in values:
+            raise SuperdbError(
+                f"{self.listed.origin}: names the values 0 to {size - 1}, but the masks hold "
+                f"{size} too. If the names count from 1 and 0 is unlabelled, as in ilastik, pass "
+                f"--ignore 0. If {size} is unlabelled, pass --ignore {size}. Otherwise give each "
+                f"name its value in --classes FILE, as `{first},1`. {IF_OBJECTS}"
+            )
+        elif 1 in values and 0 not in present and masks >= (2 if first == BACKGROUND else 3):
+            raise SuperdbError(
+                f"{self.listed.origin}: counts from 0, but no mask holds 0, so the masks may count "
+                f"from 1, as ilastik's do. Give each name its value in --classes FILE, "
+                f"as `{first},0` or `{first},1`."
+            )
 
     def _drop_listed_void(self) -> None:
         for value, source in list(self.legend.classes.items()):
@@ -135,8 +164,15 @@ class _Reader:
                 self._leave_unlabelled(self.by_value, value, source.name or "")
 
     def _learn_values(self, scans: list[MaskScan], values: list[list[int]]) -> None:
-        classes = self.legend.classes
         present = sorted(set().union(*values))
+        # GIS tools also mark the ground of a mask of one class as no-data.
+        hides_zero = scans and all(scan.zero_is_no_data for scan in scans)
+        if hides_zero and len(present) > 2 and present[0] == 0:
+            self.ignore = [*self.ignore, "0"]
+        self._settle_first_value(set(present), len(scans))
+        classes = self.legend.classes
+        if hides_zero and "0" in self.ignore and 0 not in classes:
+            self._leave_unlabelled(self.by_value, 0, "value 0 (no-data)")
         if VOID in present and VOID not in classes and VOID not in self.by_value:
             self._settle_255(present, values)
         for value in present:

@@ -1,8 +1,10 @@
 """Shapes, each drawn inside its own box, so that the cost follows its size, not the image's."""
 
+import math
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import cv2
 import numpy as np
@@ -70,7 +72,7 @@ def checked_points(coordinates: object, size: Size) -> np.ndarray:
     """(N, 2). Points may overhang the image, but drawing to wild ones would exhaust the memory."""
     points = np.array(coordinates, float).reshape(-1, 2)
     if not (np.abs(points) <= 10 * max(size) + 1000).all():
-        raise ValueError("a point lies far outside the image")
+        raise ValueError("a point is no number, or lies far outside the image")
     return points
 
 
@@ -108,6 +110,46 @@ def polygons(parts: Iterable[Sequence[np.ndarray]]) -> Figure:
     outers = [part[0] for part in kept]
     area = sum(cv2.contourArea((ring - ring[0]).astype(np.float32)) for ring in outers)
     return Figure(box_around(np.concatenate(outers)), fill, area)
+
+
+def filled(geometry: Any) -> Figure:
+    """Any shapely geometry. Its lines and points become strokes."""
+    import shapely  # slow to import
+
+    parts = []
+    for part in shapely.get_parts(shapely.get_parts(geometry)):
+        if part.geom_type != "Polygon":
+            part = part.buffer(POINT_RADIUS if part.geom_type == "Point" else LINE_WIDTH / 2)
+        if not part.is_empty:
+            parts.append([shapely.get_coordinates(ring) for ring in shapely.get_rings(part)])
+    return polygons(parts)
+
+
+def stroke(points: np.ndarray, *, joined: bool) -> Figure:
+    import shapely
+
+    is_line = joined and len(points) > 1
+    return filled(shapely.linestrings(points) if is_line else shapely.multipoints(points))
+
+
+def rectangle(corner: np.ndarray, extent: np.ndarray, degrees: float = 0) -> Figure:
+    """Turned about that corner."""
+    corners = corner + extent * [(0, 0), (1, 0), (1, 1), (0, 1)]
+    return polygons([[turned(corners, corner, degrees)]])
+
+
+def ellipse(centre: np.ndarray, radii: np.ndarray, degrees: float) -> Figure:
+    angles = np.linspace(0, 2 * np.pi, 180, endpoint=False)
+    rim = centre + radii * np.column_stack([np.cos(angles), np.sin(angles)])
+    return polygons([[turned(rim, centre, degrees)]])
+
+
+def turned(points: np.ndarray, pivot: np.ndarray, degrees: float) -> np.ndarray:
+    """Clockwise, as the image is shown."""
+    if not math.isfinite(degrees):
+        raise ValueError("a rotation is no number")
+    cosine, sine = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    return pivot + (points - pivot) @ [[cosine, sine], [-sine, cosine]]
 
 
 def bitmap(inside: np.ndarray, left: int = 0, top: int = 0) -> Figure:

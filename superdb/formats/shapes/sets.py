@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
+
+from superdb.core.annotation import Annotation
 from superdb.core.errors import SuperdbError
-from superdb.formats.assembly import assemble
+from superdb.core.geometry import Window
+from superdb.core.raster import Raster
+from superdb.formats.assembly import assemble, cut_entries, is_cut, other_size
 from superdb.formats.classes.numbering import NamedClasses
 from superdb.formats.folder.files import original_bytes
 from superdb.formats.folder.names import BACKGROUND
@@ -33,8 +38,34 @@ def dataset_of_drawings(
     problems: list[str],
     notes: list[str],
 ) -> Dataset:
-    entries = [Entry(d.annotation, partial(read_drawing, d, named, layout)) for d in drawings]
+    entries = []
+    for drawn in drawings:
+        with blaming(drawn.annotation, layout, problems):
+            entries += entries_of(drawn, named, layout)
     return Dataset(layout, named.classes, entries, named.unlabelled, problems, notes)
+
+
+def entries_of(drawn: DrawnImage, named: NamedClasses, layout: str) -> list[Entry]:
+    """One, unless the image is so large that it is stored in parts."""
+    if not is_cut(drawn.image):
+        return [Entry(drawn.annotation, partial(read_drawing, drawn, named, layout))]
+
+    @cache
+    def placed(size: Size) -> tuple[list[Shape], np.ndarray]:
+        if drawn.size and drawn.size != size:
+            raise other_size(drawn.annotation, drawn.size, drawn.image, size)
+        shapes = drawn.shapes(size)
+        return shapes, np.array([shape.figure.box for shape in shapes]).reshape(-1, 4)
+
+    def draw_window(image: Raster, plane: int, window: Window) -> Annotation | None:
+        box = window.left, window.top, window.right, window.bottom
+        with blaming(drawn.annotation, f"{layout} for {drawn.image.name}"):
+            shapes, boxes = placed(image.shape)
+            touch = (boxes[:, :2] < box[2:]).all(axis=1) & (boxes[:, 2:] > box[:2]).all(axis=1)
+            own = [shapes[place] for place in np.flatnonzero(touch)]
+            return draw(own, box, named.value_of, named.value_of(BACKGROUND)) if own else None
+
+    return cut_entries(drawn.image, drawn.annotation, drawn.split, draw_window)
 
 
 def read_drawing(drawn: DrawnImage, named: NamedClasses, layout: str) -> Sample:
@@ -44,8 +75,7 @@ def read_drawing(drawn: DrawnImage, named: NamedClasses, layout: str) -> Sample:
         check_size(size[1], size[0], f"{drawn.annotation}: {drawn.image.name}")
         whole = (0, 0, size[1], size[0])
         found = draw(drawn.shapes(size), whole, named.value_of, named.value_of(BACKGROUND))
-    sample = assemble(drawn.image, found.labels, drawn.annotation, drawn.split, data)
-    return replace(sample, annotation=replace(sample.annotation, objects=found.objects))
+    return assemble(drawn.image, found.labels, drawn.annotation, drawn.split, data, found.objects)
 
 
 def stated_size(height: object, width: object) -> Size | None:

@@ -48,7 +48,7 @@ def as_one_ring(rings: list[np.ndarray]) -> np.ndarray:
 
     outer, *others = rings
     nearest = KDTree(outer).query
-    detours = defaultdict(list)
+    detours: dict[int, list[np.ndarray]] = defaultdict(list)
     for ring in others:
         distances, places = nearest(ring)
         start = int(distances.argmin())
