@@ -12,8 +12,7 @@ def upgrade() -> None:
     )
     op.execute(
         """INSERT INTO pending_upgrades
-           SELECT unnest(
-               ARRAY['vector indexes', 'pixel samples', 'object measurements'])
+           SELECT unnest(ARRAY['image facts', 'builds', 'object measurements'])
            WHERE EXISTS (SELECT FROM images)"""
     )
 

@@ -10,15 +10,16 @@ from pathlib import Path
 
 from superdb.core.errors import SuperdbError
 from superdb.core.workers import Workers
-from superdb.store import builds, loading, locks, upgrades
+from superdb.store import builds, locks, upgrades
 from superdb.store.database import Database
+from superdb.workflows import build
 
 log = logging.getLogger("superdb")
 
 # In order. Each is a function of the database and the workers, and runs under the writer's lock.
 _STEPS = {
-    "vector indexes": f"{__name__}:_make_indexes",
-    "pixel samples": "superdb.methods.exemplar.build:add_pixel_step",
+    "image facts": "superdb.store.calibration:reread_stored",
+    "builds": f"{__name__}:_complete_builds",
     "object measurements": "superdb.workflows.objects:measure_old_masks",
 }
 
@@ -53,7 +54,9 @@ def _pending(database: Database) -> list[str]:
     return [name for name in _STEPS if name in recorded]
 
 
-def _make_indexes(database: Database, _workers: Workers) -> None:
+def _complete_builds(database: Database, workers: Workers) -> None:
+    """Makes again the rows and indexes that were dropped, and fits what the format adds."""
     with database.connection() as connection:
-        for build in builds.every(connection):
-            loading.finish_loading(connection, build)
+        has_builds = bool(builds.every(connection))
+    if has_builds:
+        build.update(database, workers)

@@ -45,6 +45,7 @@ def test_a_released_database_restores_whole_and_parses(empty, backup):
     """These files are never made again: every later release must open them."""
     empty.restore(backup)
     assert not empty.sql("TABLE pending_upgrades")
+    assert empty.sql("SELECT 1 FROM pixel_samples") and empty.sql("TABLE image_areas")
     assert empty.info()["images"] == {"train": 2, "test": 1}
     assert set(empty.info()["builds"]) == {"exemplars", "slico30", "hsn"}
     assert np.array_equal(empty.image("scene0").mask, scene(0, 60, 80)[1])
@@ -79,9 +80,9 @@ def test_a_failed_step_of_an_upgrade_is_tried_again_at_the_next_opening(empty, m
     def offline(*_):
         raise SuperdbError("No network.")
 
-    empty.sql("INSERT INTO pending_upgrades VALUES ('vector indexes')", write=True)
+    empty.sql("INSERT INTO pending_upgrades VALUES ('builds')", write=True)
     with monkeypatch.context() as patched:
-        patched.setattr(upgrade, "_make_indexes", offline)
+        patched.setattr(upgrade, "_complete_builds", offline)
         with superdb.open(empty.url) as collection:
             assert collection.sql("TABLE pending_upgrades") and "No network." in caplog.text
     with superdb.open(empty.url) as collection:
