@@ -1,7 +1,6 @@
 """One number for each object of a plane, found window by window and joined across their seams."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,15 +9,6 @@ from superdb.core.limits import UNLABELLED
 from superdb.formats import BACKGROUND
 from superdb.objects.planes import Plane, Window, windows
 from superdb.vision.runs import connected_regions, connected_roots, row_runs
-
-
-@dataclass(frozen=True)
-class Candidates:
-    """Whole regions, before it is settled which are objects. Each array has one entry for each."""
-
-    classes: np.ndarray
-    areas: np.ndarray
-    at_edge: np.ndarray
 
 
 def number_objects(labels: Plane, classes: Mapping[int, str], out: Plane = None) -> Plane:
@@ -57,13 +47,14 @@ def number_by_window(
     labels: Plane,
     find: Callable[[tuple[slice, slice]], np.ndarray],
     margin: int,
-    keep: Callable[[Candidates], np.ndarray] | None = None,
+    least_areas: np.ndarray | None = None,
     out: Plane = None,
 ) -> Plane:
     """Numbers the regions that `find` sees in parts of the plane, from 1 in reading order.
 
     `find` gets each window with a margin of at least 1, and gives small numbers, or 0 for nothing.
-    Two pixels across a seam are of one region if both windows see them so.
+    Two pixels across a seam are of one region if both windows see them so. `least_areas`,
+    indexed by class id, leaves smaller regions without a number.
     """
     height, width = labels.shape
     out = np.zeros((height, width), np.int32) if out is None else out
@@ -76,15 +67,14 @@ def number_by_window(
         out[window.core] = core = found[window.inner]
         pieces.append(_pieces(window, core, labels, count, most))
         count += most
-    classes, areas, at_edge, firsts = np.hstack([np.zeros((4, 1), np.int64), *pieces])
+    classes, areas, firsts = np.hstack([np.zeros((3, 1), np.int64), *pieces])
 
     roots = connected_roots(count, np.hstack(seams.links))
     np.minimum.at(firsts, roots, firsts.copy())
     areas = np.bincount(roots, areas, count)
     whole = np.flatnonzero(areas)
-    if keep:
-        at_edge = np.bincount(roots, at_edge, count) > 0
-        whole = whole[keep(Candidates(classes[whole], areas[whole], at_edge[whole]))]
+    if least_areas is not None:
+        whole = whole[areas[whole] >= least_areas[classes[whole]]]
     numbers = np.zeros(count, np.int32)
     numbers[whole[np.argsort(firsts[whole])]] = np.arange(1, len(whole) + 1)
     numbers = numbers[roots]
@@ -94,18 +84,16 @@ def number_by_window(
 
 
 def _pieces(window: Window, core: np.ndarray, labels: Plane, first: int, count: int) -> np.ndarray:
-    """(4, count): each piece's class, area, runs at the plane's edge, and first pixel."""
+    """(3, count): each piece's class, area and first pixel."""
     height, width = labels.shape
     starts, lengths = row_runs(core)
     index = core.ravel()[starts] - first
     starts, lengths, index = (each[index >= 0] for each in (starts, lengths, index))
     rows, columns = window.places(starts)
-    at_edge = (rows == 0) | (rows == height - 1) | (columns == 0) | (columns + lengths == width)
     classes, firsts = np.zeros(count, np.int64), np.full(count, height * width)
     classes[index] = np.ravel(labels[window.core])[starts]
     np.minimum.at(firsts, index, rows * width + columns)
-    sums = [np.bincount(index, each, count) for each in (lengths, at_edge)]
-    return np.array([classes, *sums, firsts], np.int64)
+    return np.array([classes, np.bincount(index, lengths, count), firsts], np.int64)
 
 
 class _Seams:

@@ -7,11 +7,11 @@ from superdb.core.annotation import Annotation
 from superdb.core.raster import Raster
 from superdb.objects.measurements import Objects, measure_objects
 from superdb.objects.numbering import objects_of
-from superdb.objects.splitting import Sizes
+from superdb.objects.splitting import Norms
 from superdb.objects.units import Scale
 from superdb.store.database import Connection
 
-_SAMPLE = 5_000  # objects of a class; more would not change its sizes
+_SAMPLE = 5_000  # objects of a class; more would not change its norms
 
 
 def describe(annotation: Annotation, raster: Raster) -> Objects:
@@ -58,12 +58,17 @@ def numbered_classes(connection: Connection, image_ids: Sequence[int]) -> list[i
     return [row[0] for row in rows]
 
 
-def sizes(connection: Connection, excluded: Sequence[int], scale: Scale) -> dict[int, Sizes]:
+def norms(connection: Connection, excluded: Sequence[int], scale: Scale) -> dict[int, Norms]:
     """By class, of the training objects that people told apart, in pixels of this scale."""
     rows = connection.execute(
-        """SELECT c.id, percentile_disc(ARRAY[0.05, 0.5, 0.99]) WITHIN GROUP (ORDER BY o.pixels)
+        """SELECT c.id, percentile_disc(ARRAY[0.05, 0.5, 0.95]) WITHIN GROUP (ORDER BY pixels),
+                  percentile_disc(0.9) WITHIN GROUP (ORDER BY ln(pi() / 4 * major * minor / area)),
+                  percentile_disc(0.9) WITHIN GROUP (ORDER BY ln(major / minor))
            FROM classes c, LATERAL (
-               SELECT CASE WHEN s.unit = %(unit)s THEN o.area / %(area)s ELSE o.pixels END AS pixels
+               SELECT CASE WHEN s.unit = %(unit)s THEN o.area / %(area)s ELSE o.pixels END AS pixels,
+                      o.area, -- Pixels are squares, which lengthens the axes of their centres.
+                      sqrt(o.major_axis ^ 2 + s.pixel_area * 4 / 3) AS major,
+                      sqrt(o.minor_axis ^ 2 + s.pixel_area * 4 / 3) AS minor
                FROM mask_objects o JOIN mask_scales s USING (image_id)
                JOIN images i ON i.id = o.image_id
                WHERE o.numbered AND o.class_id = c.id AND i.split = 'train'
@@ -72,4 +77,7 @@ def sizes(connection: Connection, excluded: Sequence[int], scale: Scale) -> dict
            GROUP BY c.id""",
         {"unit": scale.unit, "area": scale.area, "excluded": list(excluded), "sample": _SAMPLE},
     )
-    return {class_id: Sizes(*areas) for class_id, areas in rows}
+    return {
+        class_id: Norms(small, typical, large, max(misfit, 0), elongation)
+        for class_id, (small, typical, large), misfit, elongation in rows
+    }

@@ -26,11 +26,11 @@ def split(
     With the `raster`, the labelled objects' sizes are converted to its pixel size.
     """
     with database.connection() as connection:
-        sizes = mask_objects.sizes(connection, excluded, scale_of(raster) if raster else Scale())
-        if not sizes:
+        norms = mask_objects.norms(connection, excluded, scale_of(raster) if raster else Scale())
+        if not norms:
             return None
         names = classes.names(connection)
-    return split_objects(labels, rims, names, sizes, out)
+    return split_objects(labels, rims, names, norms, out)
 
 
 def measure_stored(database: Database, name: str, pixel_size: str | None) -> Measurements:
