@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from superdb.core.annotation import Annotation
+from superdb.core.geometry import Window
 from superdb.core.limits import UNLABELLED
 from superdb.core.raster import Raster
 from superdb.objects.numbering import objects_of
@@ -26,7 +27,7 @@ class Objects:
 
     scale: Scale
     columns: Columns
-    means: np.ndarray  # (bands, objects), in the file's own values
+    means: np.ndarray  # (bands, objects): the file's own values, also in bands that aren't in use
 
 
 @dataclass(frozen=True, repr=False)
@@ -110,7 +111,9 @@ def measure_objects(
     pixel_size: str | None = None,
 ) -> Objects:
     def channels(part: tuple[slice, slice]) -> list[np.ndarray]:
-        bands = list(np.moveaxis(raster.rgb[part], 2, 0))
+        down, across = part
+        window = Window.between(down.start, across.start, down.stop, across.stop)
+        bands = list(np.moveaxis(raster.read(window).all_samples, 2, 0))[: raster.band_count]
         return bands if confidence is None else [*bands, shares(confidence, part)]
 
     shapes = measure_shapes(numbers, annotation.labels, channels, annotation.is_guess)
@@ -127,8 +130,8 @@ def measure_objects(
         "pixels": shapes.pixels,
         "touches_edge": shapes.at_edge,
     }
-    if position := getattr(raster, "position", None):
-        columns["map_x"], columns["map_y"] = position.to_map(*shapes.centroids + 0.5)
+    if raster.position:
+        columns["map_x"], columns["map_y"] = raster.position.to_map(*shapes.centroids + 0.5)
     if confidence is None:
         return Objects(scale, columns, shapes.means)
     return Objects(scale, columns | {"confidence": shapes.means[-1]}, shapes.means[:-1])

@@ -7,7 +7,7 @@ import numpy as np
 from superdb.core.annotation import Annotation
 from superdb.core.limits import UNLABELLED
 from superdb.formats import BACKGROUND
-from superdb.objects.planes import Plane, Window, windows
+from superdb.objects.planes import Plane, Tile, windows
 from superdb.vision.runs import connected_regions, connected_roots, row_runs
 
 
@@ -83,7 +83,7 @@ def number_by_window(
     return out
 
 
-def _pieces(window: Window, core: np.ndarray, labels: Plane, first: int, count: int) -> np.ndarray:
+def _pieces(window: Tile, core: np.ndarray, labels: Plane, first: int, count: int) -> np.ndarray:
     """(3, count): each piece's class, area and first pixel."""
     height, width = labels.shape
     starts, lengths = row_runs(core)
@@ -103,7 +103,7 @@ class _Seams:
         self.links = [np.zeros((2, 0), np.int64)]
         self._open: dict[tuple[int, int, int], np.ndarray] = {}
 
-    def add(self, window: Window, found: np.ndarray) -> None:
+    def add(self, window: Tile, found: np.ndarray) -> None:
         for axis, lines in enumerate((found, found.T)):
             inner, core = window.inner[axis], window.core[axis]
             lines, beside = lines[:, window.inner[1 - axis]], window.core[1 - axis].start

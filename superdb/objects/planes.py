@@ -6,13 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from superdb.core.geometry import Window, grid
+
 Plane = Any  # an (H, W) array, or anything that is sliced as one, such as a zarr array
 
 SIDE = 1024
 
 
 @dataclass(frozen=True)
-class Window:
+class Tile:
+    """A window, with a margin around it."""
+
     core: tuple[slice, slice]  # in the plane. Cores cover it once
     seen: tuple[slice, slice]  # the core with its margin
 
@@ -32,17 +36,13 @@ class Window:
         return rows + down.start, columns + across.start
 
 
-def windows(shape: tuple[int, ...], margin: int = 0) -> Iterator[Window]:
+def windows(shape: tuple[int, ...], margin: int = 0) -> Iterator[Tile]:
     """In reading order."""
-
-    def spans(length: int) -> Iterator[tuple[slice, slice]]:
-        for start in range(0, length, SIDE):
-            stop = min(start + SIDE, length)
-            yield slice(start, stop), slice(max(start - margin, 0), min(stop + margin, length))
-
-    for down in spans(shape[0]):
-        for across in spans(shape[1]):
-            yield Window((down[0], across[0]), (down[1], across[1]))
+    for core in grid(shape, SIDE):
+        around = Window.between(
+            core.top - margin, core.left - margin, core.bottom + margin, core.right + margin
+        )
+        yield Tile(core.slices, around.overlap(Window(0, 0, *shape)).slices)
 
 
 def shares(plane: Plane, part: tuple[slice, slice]) -> np.ndarray:

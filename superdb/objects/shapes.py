@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from superdb.core.limits import UNLABELLED
-from superdb.objects.planes import Plane, Window, windows
+from superdb.objects.planes import Plane, Tile, windows
 from superdb.vision.runs import row_runs
 
 Spacing = tuple[float, float]  # a pixel's width and height
@@ -77,7 +77,7 @@ def _by_key(keys: np.ndarray, sums: np.ndarray, extremes: np.ndarray) -> tuple[n
 
 
 def _parts(
-    window: Window, numbers: Plane, labels: Plane, channels: Channels, parsed: bool
+    window: Tile, numbers: Plane, labels: Plane, channels: Channels, parsed: bool
 ) -> tuple[np.ndarray, ...]:
     """`_by_key` of the runs in one window."""
     seen_labels = np.asarray(labels[window.seen])

@@ -111,7 +111,7 @@ def _ellipse_fit(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _without_holes(inside: np.ndarray, largest: float) -> np.ndarray:
     _, gaps, facts, _ = cv2.connectedComponentsWithStats((~inside).view(np.uint8), connectivity=4)
-    return inside | (facts[:, cv2.CC_STAT_AREA] < largest).take(gaps)
+    return inside | (facts[:, cv2.CC_STAT_AREA] < largest).take(np.asarray(gaps, np.int32))
 
 
 def _blur(plane: np.ndarray, scale: float) -> np.ndarray:

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from superdb.core.errors import SuperdbError
+from superdb.core.geometry import METRES, PixelSize
 from superdb.core.raster import Raster
 
 _NUMBER = r"(\d+\.?\d*(?:e-?\d+)?|\.\d+)"
@@ -32,7 +33,7 @@ def scale_of(raster: Raster, pixel_size: str | None = None) -> Scale:
     """The user's, else the file's own, else pixels."""
     if pixel_size is not None:
         return read_pixel_size(pixel_size)
-    own = getattr(raster, "pixel_size", None)
+    own = raster.pixel_size
     return Scale(own.width, own.height, _spelt(own.unit)) if own else Scale()
 
 
@@ -48,5 +49,10 @@ def read_pixel_size(text: str) -> Scale:
     )
 
 
+def pixels_per_area(size: PixelSize | None) -> dict[str, float]:
+    """How many pixels of this size make one square of each unit that files use."""
+    return {_spelt(unit): (m / size.metres) ** 2 for unit, m in METRES.items()} if size else {}
+
+
 def _spelt(unit: str) -> str:
-    return unit.replace("\N{MICRO SIGN}", "u").replace("\N{GREEK SMALL LETTER MU}", "u")
+    return re.sub("[\N{MICRO SIGN}\N{GREEK SMALL LETTER MU}]", "u", unit).replace("Å", "angstrom")

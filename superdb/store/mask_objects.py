@@ -1,14 +1,16 @@
 """The objects of each stored image's current mask, as rows."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace as changed
 
 from superdb.core.annotation import Annotation
+from superdb.core.geometry import PixelSize
 from superdb.core.raster import Raster
 from superdb.objects.measurements import Objects, measure_objects
 from superdb.objects.numbering import objects_of
 from superdb.objects.splitting import Norms
-from superdb.objects.units import Scale
+from superdb.objects.units import pixels_per_area
 from superdb.store.database import Connection
 
 _SAMPLE = 5_000  # objects of a class; more would not change its norms
@@ -58,24 +60,26 @@ def numbered_classes(connection: Connection, image_ids: Sequence[int]) -> list[i
     return [row[0] for row in rows]
 
 
-def norms(connection: Connection, excluded: Sequence[int], scale: Scale) -> dict[int, Norms]:
-    """By class, of the training objects that people told apart, in pixels of this scale."""
+def norms(
+    connection: Connection, excluded: Sequence[int], size: PixelSize | None
+) -> dict[int, Norms]:
+    """By class, of the training objects that people told apart, in pixels of this size."""
     rows = connection.execute(
         """SELECT c.id, percentile_disc(ARRAY[0.05, 0.5, 0.95]) WITHIN GROUP (ORDER BY pixels),
                   percentile_disc(0.9) WITHIN GROUP (ORDER BY ln(pi() / 4 * major * minor / area)),
                   percentile_disc(0.9) WITHIN GROUP (ORDER BY ln(major / minor))
            FROM classes c, LATERAL (
-               SELECT CASE WHEN s.unit = %(unit)s THEN o.area / %(area)s ELSE o.pixels END AS pixels,
+               SELECT coalesce(o.area * (%s::jsonb -> s.unit)::float8, o.pixels) AS pixels,
                       o.area, -- Pixels are squares, which lengthens the axes of their centres.
                       sqrt(o.major_axis ^ 2 + s.pixel_area * 4 / 3) AS major,
                       sqrt(o.minor_axis ^ 2 + s.pixel_area * 4 / 3) AS minor
                FROM mask_objects o JOIN mask_scales s USING (image_id)
                JOIN images i ON i.id = o.image_id
                WHERE o.numbered AND o.class_id = c.id AND i.split = 'train'
-                 AND o.image_id <> ALL(%(excluded)s::int[])
-               ORDER BY o.image_id, o.object LIMIT %(sample)s) o
+                 AND o.image_id <> ALL(%s::int[])
+               ORDER BY o.image_id, o.object LIMIT %s) o
            GROUP BY c.id""",
-        {"unit": scale.unit, "area": scale.area, "excluded": list(excluded), "sample": _SAMPLE},
+        [json.dumps(pixels_per_area(size)), list(excluded), _SAMPLE],
     )
     return {
         class_id: Norms(small, typical, large, max(misfit, 0), elongation)

@@ -25,6 +25,7 @@ from superdb.outputs.overlay import draw_overlay
 from superdb.store import builds, classes, images, mask_objects
 from superdb.store.builds import Build
 from superdb.store.database import Connection, Database
+from superdb.vision.evidence import as_evidence
 from superdb.workflows import objects
 from superdb.workflows.parse import parse
 
@@ -61,8 +62,14 @@ def held_out(
 def held_out_labellings(
     database: Database, build: Build, method: Method, candidates: Sequence[Settings], image_id: int
 ) -> tuple[images.StoredImage, Iterator[Labelling]]:
-    """One for each candidate. Those that search alike share one search."""
+    """One for each candidate. Those that search alike share one search.
+
+    The image and its labellings are at the collection's pixel size, with no-data unlabelled.
+    """
     image, query = _as_query(database, image_id)
+    raster, annotation = as_evidence(image.raster, image.annotation)
+    image = replace(image, raster=raster, annotation=annotation)
+    query = replace(query, raster=raster)
     searches = {settings.search_key: settings for settings in candidates}
     found = {key: method.gather(database, build, query, each) for key, each in searches.items()}
     return image, (found[settings.search_key].decide(settings) for settings in candidates)

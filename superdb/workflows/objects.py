@@ -1,6 +1,5 @@
 """Objects of a parse, and of stored masks."""
 
-from dataclasses import replace
 from functools import partial
 
 from superdb.core.raster import Raster
@@ -8,7 +7,6 @@ from superdb.core.workers import Workers
 from superdb.objects.measurements import Measurements, measure
 from superdb.objects.planes import Plane
 from superdb.objects.splitting import split_objects
-from superdb.objects.units import Scale, scale_of
 from superdb.store import classes, images, mask_objects
 from superdb.store.database import Database
 
@@ -26,7 +24,7 @@ def split(
     With the `raster`, the labelled objects' sizes are converted to its pixel size.
     """
     with database.connection() as connection:
-        norms = mask_objects.norms(connection, excluded, scale_of(raster) if raster else Scale())
+        norms = mask_objects.norms(connection, excluded, raster.pixel_size if raster else None)
         if not norms:
             return None
         names = classes.names(connection)
@@ -37,8 +35,7 @@ def measure_stored(database: Database, name: str, pixel_size: str | None) -> Mea
     with database.connection() as connection:
         (image_id,) = images.resolve(connection, [name])
         image = images.load(connection, image_id)
-        annotation = replace(image.annotation, classes=classes.names(connection))
-    return measure(annotation, image.raster, image=name, pixel_size=pixel_size)
+    return measure(image.annotation, image.raster, image=name, pixel_size=pixel_size)
 
 
 def measure_old_masks(database: Database, workers: Workers) -> None:

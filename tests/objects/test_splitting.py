@@ -36,7 +36,8 @@ def agreement(numbers, truth):
 @pytest.mark.parametrize("radius", [5, 12, 40])
 @pytest.mark.parametrize("with_rims", [False, True])
 def test_a_clump_of_discs_is_split_at_any_size(radius, with_rims):
-    centres = np.array([(1.5, 1.5), (1.5, 3.2), (3, 2.4), (1.5, 6)]) * radius
+    """An outline alone parts a chain. Three discs that all touch need their rims."""
+    centres = np.array([(1.5, 1.5), (1.5, 3.2), (3, 4 - 1.6 * with_rims), (1.5, 6)]) * radius
     truth = discs(centres, radius, (5 * radius, 8 * radius))
     labels, rims = labels_and_rims(truth)
     norms = norms_of(np.pi * radius**2)
