@@ -1,6 +1,7 @@
 """The `superdb` command. Heavy imports wait until a command runs, so `--help` answers at once."""
 
 import logging
+import os
 import signal
 import sys
 
@@ -44,6 +45,9 @@ class _PlainText(logging.Formatter):
 
 
 def run() -> None:
+    if sys.getfilesystemencoding() == "ascii":  # names of files and classes are in any script
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     log, handler = logging.getLogger("superdb"), logging.StreamHandler()
     handler.setFormatter(_PlainText())
     log.addHandler(handler)
