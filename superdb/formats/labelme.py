@@ -13,6 +13,7 @@ from PIL import Image, ImageDraw
 
 from superdb.core.errors import SuperdbError
 from superdb.core.limits import UNLABELLED
+from superdb.formats.assembly import is_cut
 from superdb.formats.base import FileWriter, Found, Page, Request
 from superdb.formats.classes.lists import choose_class_list
 from superdb.formats.classes.numbering import NamedClasses, number_classes
@@ -44,7 +45,7 @@ from superdb.formats.shapes.drawing import (
     painted_key,
 )
 from superdb.formats.shapes.pieces import Pieces, find_pieces
-from superdb.formats.shapes.sets import DrawnImage, blaming, read_drawing, stated_size
+from superdb.formats.shapes.sets import DrawnImage, blaming, entries_of, read_drawing, stated_size
 
 LAYOUT = "labelme"
 _FORMAT_VERSION = "5.4.1"
@@ -84,7 +85,11 @@ def _read(request: Request, paths: list[Path]) -> Dataset:
     entries = []
     for path, image in images.items():
         split = split_named(request.folders_of(path)) or lists.split_of(image or path)
-        entries.append(Entry(path, partial(_read_sample, path, image, named, split)))
+        if image and is_cut(image):
+            shapes = partial(_shapes, read_json(path)["shapes"], origin=path)
+            entries += entries_of(DrawnImage(path, image, split, shapes), named, LAYOUT)
+        else:
+            entries.append(Entry(path, partial(_read_sample, path, image, named, split)))
     notes = []
     if lone := sorted(set(request.images) - set(images.values())):
         notes.append(f"Images without a JSON file, left out: {some_of(lone)}.")

@@ -1,4 +1,4 @@
-"""Telling which layout a folder has."""
+"""Asking every format what it finds in a folder, and choosing among the answers."""
 
 import logging
 import os
@@ -30,7 +30,7 @@ def read_dataset(
     masks: Path | None = None,
     objects: str | None = None,
 ) -> Dataset:
-    """Recognise a folder or an annotation file, and learn its classes. No image is decoded yet.
+    """Recognise a folder, a zip or an annotation file, and learn its classes.
 
     `ignore` holds mask values, class names and #rrggbb colours that count as unlabelled.
     `objects` says that the masks number single objects, and names their class.
@@ -77,6 +77,8 @@ def _request(path: Path, options: Request) -> Request:
 
 
 def _read(whole: Request) -> Dataset:
+    if not whole.images and _has_zips(whole):
+        return _read_unpacked(whole)
     request = replace(whole, files=_without_pre_annotations(whole.files, whole.root))
     found = _recognise(request)
     has_own = len(request.files) < len(whole.files)
@@ -89,8 +91,8 @@ def _read(whole: Request) -> Dataset:
         raise SuperdbError(
             f"{request.root}: holds several sets of annotations: "
             f"{some_of((each.description for each in found), most=6)}. "
-            "Name the folder or JSON file of one. Within a folder, --images DIR chooses the JSON "
-            "files, and --images DIR --masks DIR the masks."
+            "Name the folder or the file of one. Within a folder, --images DIR chooses the "
+            "annotation files, and --images DIR --masks DIR the masks."
         )
     dataset = first.read()
     dataset.problems.extend(request.damaged)
@@ -111,24 +113,31 @@ def _recognise(request: Request) -> list[Found]:
 
 def _last_resort(request: Request) -> Dataset:
     images = request.image_folder
-    archives = list(filter(is_zip, request.files))
-    if archives and not request.is_unpacked:
-
-        def read_mirror(root: Path) -> Dataset:
-            return _read(replace(request, root=root, files=list_files(root), is_unpacked=True))
-
-        return Unpacked(request.root, request.files).read(read_mirror)
     if images and (dataset := mask_folders.read_named(request, images, request.root)):
         return dataset
-    if faults := request.damaged + request.faults:
-        raise SuperdbError(faults[0])
-    if dataset := mask_folders.read_by_content(request):
+    faults = request.damaged + request.faults
+    if not faults and (dataset := mask_folders.read_by_content(request)):
         return dataset
+    if _has_zips(request):
+        return _read_unpacked(request)
+    if faults:
+        raise SuperdbError(faults[0])
     raise SuperdbError(
         f"{request.root}: holds no annotations in a known layout. It has {_contents(request)}. "
         "superdb reads images/ beside masks/, PASCAL VOC, SIFT Flow, labelme, COCO, YOLO, CVAT, "
         "Label Studio and GeoJSON. For masks kept in another way, pass --images DIR --masks DIR."
     )
+
+
+def _has_zips(request: Request) -> bool:
+    return not request.is_unpacked and any(map(is_zip, request.files))
+
+
+def _read_unpacked(request: Request) -> Dataset:
+    def read_mirror(root: Path) -> Dataset:
+        return _read(replace(request, root=root, files=list_files(root), is_unpacked=True))
+
+    return Unpacked(request.root, request.files).read(read_mirror)
 
 
 def _contents(request: Request) -> str:

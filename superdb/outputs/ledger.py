@@ -14,6 +14,8 @@ from superdb.core.errors import SuperdbError
 from superdb.formats.folder.files import LEDGER_NAME
 from superdb.formats.images.decoding import read_file
 
+_LONGEST_STEM = 230
+
 
 class Ledger:
     """Files are named by their POSIX path in the folder. An owner is the image they are about."""
@@ -80,13 +82,19 @@ def unedited_annotations(files: Iterable[Path]) -> set[Path]:
         file
         for file in set(files)
         for path in [file.resolve()]
-        for folder in path.parents[1:3]  # above labelme/, or above labelme/2/
+        for folder in path.parents[1:4]  # above labelme/, or as far as above yolo/labels/2/
         if ledger_of(folder).is_untouched(path.relative_to(folder).as_posix())
     }
 
 
 def numbered(stem: str, number: int) -> str:
-    """The names to try in turn when a stem is taken: STEM, STEM-2, STEM-3…"""
+    """The names to try in turn when a stem is taken: STEM, STEM-2, STEM-3…
+
+    A very long one is shortened, to leave room for endings within a file name's 255 bytes.
+    """
+    if len(encoded := os.fsencode(stem)) > _LONGEST_STEM:
+        stem = os.fsdecode(encoded[: _LONGEST_STEM - 9].decode(errors="ignore").encode())
+        stem += f"~{_digest(encoded)[:8]}"
     return stem if number == 1 else f"{stem}-{number}"
 
 

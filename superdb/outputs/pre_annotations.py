@@ -151,8 +151,8 @@ def labelme_document(
 def _copy_name(writer: Writer, name: str, number: int) -> str:
     """A numbered folder lets the copy keep its name."""
     path = PurePosixPath(name)
-    if writer.needs_plain_images and path.suffix.lower() not in _PLAIN_SUFFIXES:
-        name = f"{path.stem}.png"
+    is_converted = writer.needs_plain_images and path.suffix.lower() not in _PLAIN_SUFFIXES
+    name = numbered(path.stem, 1) + (".png" if is_converted else path.suffix)
     return name if number == 1 else f"{number}/{name}"
 
 
@@ -162,7 +162,7 @@ def _own_files(
     """Where the tool couldn't show the image, it gets a view, and the original lies beside that."""
     copy = PurePosixPath(writer.image_folder, page.image)
     files = {str(copy): image}
-    if writer.needs_plain_images and not (copy.name == image_name and raster.is_photo):
+    if writer.needs_plain_images and not (image_name.endswith(copy.suffix) and raster.is_photo):
         files = {
             str(copy): encode_image(Image.fromarray(raster.rgb), "PNG"),
             f"{copy}{ORIGINAL_ENDING}": image,

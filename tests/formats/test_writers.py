@@ -146,3 +146,12 @@ def test_an_edited_class_file_is_kept(tmp_path):
     with pytest.raises(SuperdbError, match="lacks the class 'ant'"):
         run(tmp_path, "yolo", image, {1: "ant"})
     assert "/data" in Path(edited).read_text()
+
+
+@pytest.mark.parametrize("format", WRITTEN_FORMATS)
+def test_a_very_long_name_is_shortened(tmp_path, format):
+    for last in "ab":
+        run(
+            tmp_path / "out", format, save(tmp_path / f"{'é' * 125}{last}.png", photo()), {1: "cat"}
+        )
+    assert len({entry.read().name for entry in read_dataset(tmp_path / "out").entries}) == 2

@@ -86,6 +86,8 @@ def written_path(text: str) -> PurePosixPath:
 
 def name_key(name: str) -> str:
     """Equal for names that differ only by case, or by how a file system stores accents."""
+    with suppress(UnicodeError):  # under an ASCII locale, file names come as escaped bytes
+        name = name.encode(errors="surrogateescape").decode()
     return unicodedata.normalize("NFC", name).casefold()
 
 
