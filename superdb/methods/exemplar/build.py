@@ -16,7 +16,7 @@ from superdb.methods.exemplar.detail import choose_detail
 from superdb.methods.exemplar.encoding import tokens_of
 from superdb.methods.exemplar.sampling import usable_annotation
 from superdb.methods.exemplar.settings import check_detail
-from superdb.store import builds, images
+from superdb.store import images
 from superdb.store.builds import Build
 from superdb.store.database import Connection, Database
 from superdb.store.exemplar import exemplars
@@ -50,11 +50,3 @@ def write_image(
 
 def renew(database: Database, build: Build, workers: Workers) -> None:
     renewal.renew(database, build, workers)
-
-
-def add_pixel_step(database: Database, workers: Workers) -> None:
-    """For a collection from a release that had none."""
-    with database.connection() as connection:
-        build = builds.find(connection, "exemplars")
-    if build:
-        renew(database, build, workers)

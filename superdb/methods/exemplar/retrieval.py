@@ -11,7 +11,7 @@ from superdb.encoders.patches import tiles
 from superdb.methods.base import NoEvidenceError, Support
 from superdb.methods.exemplar import upsampling
 from superdb.methods.exemplar.clustering import Exemplars, query_centres
-from superdb.methods.exemplar.ridge import Ridge, kernel, ridges
+from superdb.methods.exemplar.ridge import Ridge, kernel, ridges, targets
 from superdb.methods.exemplar.settings import ExemplarSettings
 from superdb.store.builds import Build
 from superdb.store.database import Database
@@ -56,7 +56,8 @@ class Neighbours:
         """(tokens, classes)."""
         parts = partial(self.fit, settings), partial(kernel, tokens, self.found.embeddings)
         ridge, likeness = side_by_side(parts, threads)
-        return likeness @ ridge.solve(self.found.classes[:, None] == classes)
+        wanted = targets(self.priors, settings.alpha)[:, None]
+        return likeness @ ridge.solve(wanted * (self.found.classes[:, None] == classes))
 
 
 def find_neighbours(
@@ -140,6 +141,7 @@ class Matches:
                 weights = (
                     neighbours.fit(settings).weights(self.tokens[tile][near]) @ shares[tile][near]
                 )
+                weights = weights * targets(neighbours.priors, settings.alpha)
                 boxes = map(tuple, found.boxes.tolist())
                 for key, weight in zip(
                     zip(found.image_ids.tolist(), found.classes.tolist(), boxes), weights

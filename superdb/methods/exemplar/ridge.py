@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 _FULL_TRUST_AREA = 0.003  # of an image: about two patches
+_RARE_SHARE = 0.01
 
 
 def kernel(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -22,6 +23,11 @@ def ridges(areas: np.ndarray, priors: np.ndarray, ridge: float, balance: float) 
     Areas are shares of an image, and priors the share of all labelled area that its class has.
     """
     return ridge * (10 * priors) ** balance / np.clip(areas / _FULL_TRUST_AREA, 1e-3, 1) + 1e-3
+
+
+def targets(priors: np.ndarray, balance: float) -> np.ndarray:
+    """What each exemplar should score for its class: 1, or more if the class is very rare."""
+    return np.clip(_RARE_SHARE / np.maximum(priors, 1e-12), 1, 1000) ** (balance / 4)
 
 
 @dataclass(frozen=True)

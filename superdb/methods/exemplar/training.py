@@ -12,13 +12,13 @@ _BATCH = 512
 _PIXELS_A_STEP = 100  # so that a few small images are quick to learn
 _STEPS = (60, 1200)
 _STROKE_PIXELS_A_STEP = 10
-_STROKE_STEPS = 400
+_STROKE_STEPS = 280
 _LABEL_SMOOTHING = 0.02
 _TOKEN_NOISE = 0.7  # or a few images would be learned by heart
 _FILTER_NOISE = 0.05  # for each doubling of a filter's scale
 _STROKE_FILTER_NOISE = 0.25
 _STROKE_BLEND = 0.9
-_BLIND_SHARE = 0.15  # of a batch sees filters alone, so that tokens may be trusted less later
+_BLIND_SHARE = 0.06  # of a batch sees filters alone, so that tokens may be trusted less later
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,10 @@ class Trainer:
     ) -> np.ndarray:
         """Strokes don't show how common a class is, but the network's view of `anywhere` does."""
         drawn = self.log_shares(pixels.labels, shares)
-        return np.log(softmax(network.logits(anywhere)).mean(axis=0) + 1e-6) - drawn
+        logits, offsets = network.logits(anywhere), np.zeros(self.classes)
+        for _ in range(2):  # of expectation-maximisation; more would starve the doubtful classes
+            offsets = np.log(softmax(logits + offsets).mean(axis=0) + 1e-6) - drawn
+        return offsets
 
     def rim_finder(self, pixels: Pixels) -> Network | None:
         pixels = pixels[~np.isnan(pixels.rims)]
