@@ -280,7 +280,9 @@ def _read_layers(request: Request, groups: list[Layered], listed: ClassList | No
     group = max(groups, key=lambda group: len(group.names))
     tags = {tag for each in groups for tag in each.names.values()}
     names = {tag: _listed_name(tag, listed) for tag in tags}
-    if request.objects or tags == {""}:
+    # Names that no two images' masks have in common are those of objects.
+    are_ids = len(groups) > 1 and 3 < len(tags) == sum(len(each.names) for each in groups)
+    if request.objects or tags == {""} or are_ids:
         finding = f"{group.image}: has a mask for each object ({some_of(group.names)})"
         names = dict.fromkeys(tags, _class_of_objects(request, listed, finding))
     named = [replace(g, names={mask: names[tag] for mask, tag in g.names.items()}) for g in groups]

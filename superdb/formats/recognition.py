@@ -95,8 +95,11 @@ def _read(whole: Request) -> Dataset:
             "annotation files, and --images DIR --masks DIR the masks."
         )
     dataset = first.read()
-    dataset.problems.extend(request.damaged)
-    dataset.notes.extend(request.faults)
+    dataset.problems.extend(_of_its_kind(request.damaged, dataset))
+    dataset.notes.extend(_of_its_kind(request.faults, dataset))
+    names = {each.name for each in dataset.classes.values()}
+    if request.objects and class_name(request.objects) not in names:
+        dataset.notes.append("These annotations name their own classes, so --objects was not used.")
     dataset.notes.extend(
         f"Left out: {each.description}. To ingest that instead, name it." for each in others
     )
@@ -105,6 +108,12 @@ def _read(whole: Request) -> Dataset:
             "Pre-annotations that superdb wrote were left out. To ingest them, name their folder."
         )
     return dataset
+
+
+def _of_its_kind(complaints: list[str], dataset: Dataset) -> list[str]:
+    """Each starts with its file. One about a JSON file is nothing to a data set of masks."""
+    endings = {f"{entry.annotation.suffix}: " for entry in dataset.entries} or {""}
+    return [each for each in complaints if any(ending in each for ending in endings)]
 
 
 def _recognise(request: Request) -> list[Found]:

@@ -23,7 +23,7 @@ from superdb.formats.shapes.tracing import as_one_ring, trace
 
 LAYOUT = "YOLO segmentation"
 _YAML = (".yaml", ".yml")
-_LINE = re.compile(r"\s*\d+(\.0*)?([\s,;]+[-+.\de]+){4,}[\s,;]*", re.IGNORECASE)
+_LINE = re.compile(r"\d+(\.0*)?( [-+.\de]+){4,}", re.IGNORECASE)
 _BOX_LENGTHS = (5, 6)  # of a line, without and with a confidence
 
 
@@ -35,22 +35,22 @@ def find(request: Request) -> list[Found]:
         path
         for path in texts
         if name_key(path.stem) in stems
-        or (path.parent.name.casefold() == "labels" and path.stem.casefold() != "classes")
+        or (path.parent.name.casefold() == "labels" and _has_shapes(_readable_lines(path)))
     ]
     first_box = None
     for path in paths:
         lines = _readable_lines(path)
-        if lines and not any(map(_LINE.fullmatch, lines)):
-            return []  # captions, say
+        if not _has_shapes(lines):  # it is empty, or a caption
+            continue
         if any(len(_fields(line)) > max(_BOX_LENGTHS) for line in lines):
             read = partial(_read, request, files, paths)
             return [Found(f"YOLO in {path.parent}", read, Rank.SOURCE)]
-        first_box = first_box or (path if lines else None)
+        first_box = first_box or path
     if first_box:
         request.faults.append(
             f"{first_box}: has YOLO boxes, but no polygons. Export YOLO segmentation."
         )
-    elif paths and request.with_suffix(*_YAML):  # all background
+    elif paths and any(file.name == YoloWriter.class_file for file in files):  # all background
         return [
             Found(f"YOLO in {paths[0].parent}", partial(_read, request, files, paths), Rank.SOURCE)
         ]
@@ -64,12 +64,16 @@ def _readable_lines(path: Path) -> list[str]:
         return []  # reported when it is read
 
 
+def _has_shapes(lines: list[str]) -> bool:
+    return any(_LINE.fullmatch(" ".join(_fields(line))) for line in lines)
+
+
 def _fields(line: str) -> list[str]:
     return re.findall(r"[^\s,;\x1a]+", line.partition("#")[0])
 
 
 def _read(request: Request, files: list[Path], paths: list[Path]) -> Dataset:
-    settings = _settings(files, chosen=bool(request.classes))
+    settings = _settings(request.with_suffix(*_YAML), chosen=bool(request.classes))
     names = _names(request, files, settings, paths[0])
     lists = SplitLists(set(files) - set(paths))
     drawings, problems = [], list[str]()
@@ -92,7 +96,7 @@ def _read(request: Request, files: list[Path], paths: list[Path]) -> Dataset:
 
 def _settings(files: list[Path], *, chosen: bool) -> dict[str, Any]:
     """Of the YAML file that names the classes, if there is one."""
-    documents = {path: _read_yaml(path) for path in files if path.suffix.lower() in _YAML}
+    documents = {path: _read_yaml(path) for path in files}
     found = {path: each for path, each in documents.items() if "names" in each}
     for path, settings in found.items():
         if "kpt_shape" in settings:

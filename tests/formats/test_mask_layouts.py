@@ -1,4 +1,7 @@
 import gc
+import os
+import subprocess
+import sys
 import tempfile
 import zipfile
 
@@ -358,3 +361,21 @@ def test_rare_formats_are_refused_by_name(tmp_path, contents, tool):
         save(tmp_path / name, content)
     with pytest.raises(SuperdbError, match=tool):
         read_dataset(tmp_path)
+
+
+def test_other_files_are_no_fault_of_a_set_of_masks(tmp_path):
+    plain_folder(tmp_path, stripes(0, 1))
+    save(tmp_path / "metadata.json", '{"a": 1}\n{"a": 2}')
+    save(tmp_path / "boxes/0.xml", "<annotation><bndbox></bndbox></annotation>")
+    save(tmp_path / "images/0.txt", "A photo of 2 cats")
+    dataset = read_dataset(tmp_path)
+    assert (len(dataset.entries), dataset.problems, dataset.notes) == (1, [], [])
+
+
+def test_names_in_any_script_under_an_ascii_locale(tmp_path):
+    with zipfile.ZipFile(tmp_path / "export.zip", "w") as archive:
+        archive.writestr("葉.png", "")
+    locale = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    command = [sys.executable, "-m", "superdb", "ingest", "export.zip", "--db", "db"]
+    done = subprocess.run(command, cwd=tmp_path, env=os.environ | locale, capture_output=True)
+    assert "It has export.zip/葉.png" in done.stderr.decode()

@@ -50,7 +50,7 @@ def tag_of(text: str) -> str:
     for word, gap in re.findall(r"([^\W_]+)([\W_]*)", text):
         is_id = re.fullmatch(r"(?=.*\d)[\da-f]+", word, re.IGNORECASE)
         word = word.rstrip("0123456789")
-        if not is_id and set(own_words(word)) - _UNTELLING_WORDS:
+        if not is_id and set(own_words(word)) - _UNTELLING_WORDS - _SPLIT_WORDS.keys():
             kept += [word, gap[:1]]
     return "".join(kept[:-1])
 

@@ -181,7 +181,8 @@ class _Reader:
             if value == UNLABELLED or (
                 self.listed and is_ignored(value, SourceClass(None), self.ignore)
             ):
-                self._leave_unlabelled(self.by_value, value, f"value {value}")
+                in_words = "no-data" if value == UNLABELLED else f"value {value}"
+                self._leave_unlabelled(self.by_value, value, in_words)
             elif not self.listed or value == 0:
                 classes[value] = SourceClass(BACKGROUND if self.listed else None)
         self.by_value |= {value: value for value in classes}
