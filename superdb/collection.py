@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from PIL import Image
@@ -35,6 +35,7 @@ from superdb.workflows import (
 )
 from superdb.workflows import classes as class_changes
 from superdb.workflows import images as image_changes
+from superdb.workflows.catalogue import Catalogue
 from superdb.workflows.explain import Explanation
 from superdb.workflows.images import Removal, Revision
 from superdb.workflows.ingest_report import IngestReport
@@ -42,6 +43,9 @@ from superdb.workflows.sources import Source
 from superdb.workflows.suggest import Suggestion
 from superdb.workflows.suspects import Suspect
 from superdb.workflows.tune import Tuning
+
+if TYPE_CHECKING:  # keeps the preview's imports off a default parse
+    from superdb.workflows.canvas import Canvas
 
 
 class Collection:
@@ -728,3 +732,15 @@ class Collection:
             If the file is damaged, or the database holds a collection and `replace` is false.
         """
         upgrade.restore(self._database, self._workers.local(), Path(path), replace)
+
+    # For the page
+
+    def catalogue(self) -> Catalogue:
+        """The listings that the page shows. They may change from one release to the next."""
+        return Catalogue(self._database)
+
+    def canvas(self, source: Path | bytes | int, file_name: str) -> "Canvas":
+        """A file, its bytes or a stored image's id, opened for the page to label."""
+        from superdb.workflows.canvas import Canvas
+
+        return Canvas(self._database, self._workers.local(), source, file_name)
