@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
-from superdb.formats.files import SHEET_ENDING
+from superdb.formats import SHEET_ENDING
 from superdb.formats.images.encoding import encode_image
 from superdb.outputs.ledger import Ledger, numbered
 from superdb.outputs.overlay import font_of

@@ -9,9 +9,12 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from superdb.core.limits import UNLABELLED
 from superdb.outputs.colours import colour_table
+from superdb.vision.resizing import resize_labels
 
-_LONG_SIDES = (256, 1600)  # smaller images are enlarged, and larger ones reduced
+LONGEST_SIDE = 1600
+_LONG_SIDES = (256, LONGEST_SIDE)  # smaller images are enlarged, and larger ones reduced
 _LEGEND_CLASSES = 30
 _LONGEST_NAME = 24
 
@@ -21,7 +24,9 @@ def draw_overlay(
     labels: np.ndarray,
     classes: Mapping[int, str],
     colours: Mapping[int, tuple[int, int, int]],
+    objects: np.ndarray | None = None,
 ) -> Image.Image:
+    """Classes and objects are outlined. What has no class is only darkened."""
     height, width = labels.shape
     scale = float(np.clip(max(height, width), *_LONG_SIDES)) / max(height, width)
     size = max(1, round(width * scale)), max(1, round(height * scale))
@@ -31,8 +36,10 @@ def draw_overlay(
     picture = cv2.addWeighted(
         cv2.resize(image, size, interpolation=cv2.INTER_AREA), 0.5, tint, 0.5, 0
     )
-    picture[1:][labels[1:] != labels[:-1]] = 255
-    picture[:, 1:][labels[:, 1:] != labels[:, :-1]] = 255
+    for regions in [labels] if objects is None else [labels, resize_labels(objects, size[::-1])]:
+        picture[1:][regions[1:] != regions[:-1]] = 255
+        picture[:, 1:][regions[:, 1:] != regions[:, :-1]] = 255
+    areas[UNLABELLED:] = 0
 
     shown = np.argsort(-areas, kind="stable")[: np.count_nonzero(areas)].tolist()
     text_size = max(12, max(size) // 70)
@@ -46,6 +53,8 @@ def draw_overlay(
 
 def _with_legend(picture: Image.Image, keys: list[Image.Image]) -> Image.Image:
     """The keys flow below the picture like words."""
+    if not keys:
+        return picture
     width = max(picture.width, *(key.width for key in keys))
     left, top, corners = 0, picture.height, []
     for key in keys:

@@ -1,57 +1,66 @@
 """Writing results into a folder, over nothing but superdb's own untouched files."""
 
 import threading
+import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from superdb.core.annotation import Annotation
 from superdb.core.errors import SuperdbError
-from superdb.formats.coco_export import CocoImage, coco_document, coco_image, images_of
-from superdb.formats.files import ANNOTATION_FORMATS, read_json
-from superdb.formats.images.decoding import read_file
-from superdb.formats.labelme_export import labelme_document
 from superdb.outputs.ledger import Ledger, numbered
-from superdb.outputs.result_files import ENDINGS, encode_json, encode_results
+from superdb.outputs.measurements import MeasurementTables, objects_image
+from superdb.outputs.pre_annotations import PreAnnotations
+from superdb.outputs.result_files import (
+    ENDINGS,
+    OBJECTS_TIFF,
+    Contents,
+    is_one_plane,
+    needs_tiff,
+    result_files,
+    write_objects,
+)
 
 if TYPE_CHECKING:
     from superdb.outputs.result import ParseResult
-
-_IMAGE_FOLDERS = {"labelme": "labelme", "coco": "coco/images"}
 
 
 @dataclass(frozen=True)
 class Written:
     stem: str
-    files: list[Path]  # the labels, the overlay, the summary, and then any pre-annotation
+    files: list[Path]  # the labels, the overlay, the summary, and then any others
     notes: list[str] = field(default_factory=list)  # what was kept or renamed, and why
 
 
 class OutputWriter:
-    """Writes the results of one run. `write` is thread-safe, and COCO's file is written on `close`.
+    """Writes the results of one run. `write` is thread-safe; shared files are written on `close`.
 
     Name all `sources` at the start: then none is written over, and their order settles which of
     two images with one stem keeps it.
     """
 
     def __init__(
-        self, out_dir: Path, sources: Sequence[Path] = (), format: str | None = None
+        self,
+        out_dir: Path,
+        sources: Sequence[Path] = (),
+        format: str | None = None,
+        measure: bool = False,
+        pixel_size: str | None = None,
     ) -> None:
-        if format not in (None, *ANNOTATION_FORMATS):
-            choices = " or ".join(ANNOTATION_FORMATS)
-            raise SuperdbError(f"There is no format {format!r}. Choose {choices}.")
         self._ledger = Ledger(Path(out_dir))
         self._folder = Path(out_dir).resolve()
         self._format = format
+        self._pixel_size = pixel_size
         self._lock = threading.Lock()
         self._inputs = {Path(source).resolve() for source in sources}
         self._natural_stems = {Path(source).stem.casefold() for source in sources}
         self._taken_stems: set[str] = set()
         self._numbers: dict[Path, int] = {}
-        self._classes: dict[int, str] = {}
-        self._coco_images: dict[str, CocoImage] = {}
-        self._corrected_coco = self._find_coco_file()[1] if format == "coco" else set()
+        self._annotations = format and PreAnnotations(format, self._ledger, self._may_write)
+        self._tables = MeasurementTables(self._ledger) if measure else None
         for source in sources:
             self._number_of(Path(source))
 
@@ -64,25 +73,39 @@ class OutputWriter:
     def write(self, parse: "ParseResult", source: Path) -> Written:
         number = self._number_of(source)
         stem = numbered(source.stem, number)
-        files = {stem + end: data for end, data in encode_results(parse, source.name).items()}
+        files = {stem + end: data for end, data in result_files(parse, source.name).items()}
         notes = [f"{source}: saved as {stem}.*, since {source.stem}.* is taken."] * (number > 1)
-        if self._format:
-            annotation = self._pre_annotate(parse, source, number)
-            files |= annotation or {}
-            if annotation is None:
-                folder = self._ledger.folder / self._format
+        _remember(parse)
+        if self._tables:
+            files |= self._measure(self._tables, parse, stem)
+        if self._annotations and not is_one_plane(parse):
+            notes.append(f"{source}: has no {self._format} file, as a stack or a very large scene.")
+        elif self._annotations:
+            if made := self._annotations.prepare(parse.plane(0), source, number):
+                _remember(parse, made.read_back)
+                files |= made.files
+            else:
+                folder = self._ledger.folder / str(self._format)
                 notes.append(f"{source}: kept the files in {folder}, which were edited there.")
-        return Written(stem, self._ledger.write(files, _owner(source)), notes)
+        return Written(stem, _write(self._ledger, files, _owner(source)), notes)
 
     def close(self) -> None:
-        with self._lock:
-            images, self._coco_images = self._coco_images, {}
-        if images:
-            name, corrected = self._find_coco_file()
-            if self._ledger.exists(name):
-                images = images_of(read_json(self._ledger.folder / name)) | images
-            images = {key: image for key, image in images.items() if key not in corrected}
-            self._ledger.write({name: encode_json(coco_document(images, self._classes))}, "")
+        if self._annotations:
+            self._annotations.close()
+        if self._tables:
+            self._tables.close()
+
+    def _measure(
+        self, tables: MeasurementTables, parse: "ParseResult", stem: str
+    ) -> dict[str, Contents]:
+        measurements = parse.measure(self._pixel_size)
+        ending, contents = (
+            (OBJECTS_TIFF, partial(write_objects, parse))
+            if needs_tiff(parse)
+            else objects_image(measurements.numbers)
+        )
+        tables.add(replace(measurements, numbers=None), stem + ending)
+        return {stem + ending: contents}
 
     def _number_of(self, source: Path) -> int:
         """1 for an image that keeps its stem, 2 for one that becomes STEM-2, and so on."""
@@ -100,74 +123,49 @@ class OutputWriter:
         ):
             return False
         results = [stem + ending for ending in ENDINGS]
-        annotation = self._annotation_names(source, number)
+        annotation = self._annotations.names(source, number) if self._annotations else []
         owners = {self._ledger.owner_of(name) for name in results + annotation}
         return owners <= {None, _owner(source)} and all(map(self._may_write, results))
 
     def _may_write(self, name: str) -> bool:
         return self._folder / name not in self._inputs and self._ledger.may_write(name)
 
-    def _annotation_names(self, source: Path, number: int) -> list[str]:
-        """The image's copy, and labelme's file. A numbered folder lets the copy keep its name."""
-        if not self._format:
-            return []
-        copy = PurePosixPath(_IMAGE_FOLDERS[self._format], _copy_name(source, number))
-        return (
-            [str(copy), str(copy.with_suffix(".json"))]
-            if self._format == "labelme"
-            else [str(copy)]
-        )
-
-    def _pre_annotate(
-        self, parse: "ParseResult", source: Path, number: int
-    ) -> dict[str, bytes] | None:
-        """The files to write, or None if they would replace a person's work."""
-        names = self._annotation_names(source, number)
-        copy_name = _copy_name(source, number)
-        if copy_name in self._corrected_coco or not all(map(self._may_write, names)):
-            return None
-        contents = [read_file(source)]
-        if self._format == "labelme":
-            contents.append(encode_json(labelme_document(parse.labels, parse.classes, source.name)))
-        else:
-            image = coco_image(parse.labels, parse.classes)
-            with self._lock:
-                self._coco_images[copy_name] = image
-                self._classes = parse.classes
-        return dict(zip(names, contents))
-
-    def _find_coco_file(self) -> tuple[str, set[str]]:
-        """The first COCO file that may be written, and the images in the edited ones before it."""
-        corrected: set[str] = set()
-        number = 1
-        while not self._may_write(name := f"coco/{numbered('annotations', number)}.json"):
-            path = self._ledger.folder / name
-            try:
-                listed = [image["file_name"] for image in read_json(path)["images"]]
-                corrected |= {file_name.removeprefix("images/") for file_name in listed}
-            except (KeyError, TypeError, AttributeError) as error:
-                raise SuperdbError(
-                    f"{path}: is in the way, and is not a COCO file. Move it, or use another --out."
-                ) from error
-            number += 1
-        return name, corrected
-
 
 def save_parse(parse: "ParseResult", out_dir: Path, stem: str) -> list[Path]:
-    """The three result files, under exactly this stem."""
+    """The result files, under exactly this stem."""
     ledger = Ledger(out_dir)
-    files = {stem + ending: data for ending, data in encode_results(parse, stem).items()}
+    files = {stem + ending: data for ending, data in result_files(parse, stem).items()}
     for name in files:
         if not ledger.may_write(name):
             raise SuperdbError(
                 f"{out_dir / name}: exists, and is not as superdb left it. "
                 "Move it, or choose another stem or folder."
             )
-    return ledger.write(files, stem)
+    _remember(parse)
+    return _write(ledger, files, stem)
 
 
-def _copy_name(source: Path, number: int) -> str:
-    return source.name if number == 1 else f"{number}/{source.name}"
+def _remember(parse: "ParseResult", read_back: Annotation | None = None) -> None:
+    if parse.on_written:
+        parse.on_written(read_back or parse.annotation)
+
+
+def _write(ledger: Ledger, files: dict[str, Contents], owner: str) -> list[Path]:
+    ledger.write({name: data for name, data in files.items() if isinstance(data, bytes)}, owner)
+    for name, write in files.items():
+        if not isinstance(write, bytes):
+            draft = ledger.folder / f".{uuid.uuid4().hex}.part"
+            try:
+                write(draft)
+                ledger.adopt(name, draft, owner)
+            except OSError as error:
+                raise SuperdbError(
+                    f"{ledger.folder / name}: cannot be written ({error.strerror}). "
+                    "Check the free space, and run the command again."
+                ) from error
+            finally:
+                draft.unlink(missing_ok=True)
+    return [ledger.folder / name for name in files]
 
 
 def _owner(source: Path) -> str:

@@ -25,6 +25,10 @@ _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
+class DamagedFileError(SuperdbError):
+    """Of a large file, this may come long after it was opened."""
+
+
 def read_file(path: Path, size: int = -1) -> bytes:
     """All of it, or its first `size` bytes."""
     try:
@@ -55,7 +59,7 @@ def open_image(data: bytes, name: str) -> Iterator[Image.Image]:
         cause = "is not an image in a known format" if data else "is empty"
         raise SuperdbError(f"{name}: {cause}. Save it as JPEG, PNG, WebP or TIFF.") from error
     except Exception as error:  # Pillow's decoders raise many types
-        raise SuperdbError(f"{name}: is damaged ({error}). Copy or save it again.") from error
+        raise DamagedFileError(f"{name}: is damaged ({error}). Copy or save it again.") from error
 
 
 def decode_photo(data: bytes, name: str) -> np.ndarray:

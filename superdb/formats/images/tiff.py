@@ -20,7 +20,13 @@ from superdb.core.limits import MAX_BANDS, MAX_PIXELS, MAX_PLANES, MAX_WINDOWED_
 from superdb.core.raster import PAGES, Raster
 from superdb.core.samples import looks_like_opacity
 from superdb.formats.images import tiff_tags
-from superdb.formats.images.decoding import check_size, decode_photo, read_file, turn
+from superdb.formats.images.decoding import (
+    DamagedFileError,
+    check_size,
+    decode_photo,
+    read_file,
+    turn,
+)
 
 log = logging.getLogger("superdb")
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # its faults are reported here
@@ -68,6 +74,12 @@ def open_tiff(file: Path | bytes, name: str | None = None, raw: bool = False) ->
             has_alpha=not raw and samples.shape[2] == bands and _has_alpha(page, source),
             is_large=is_large,
         )
+
+
+def stays_in_file(path: Path) -> bool:
+    """Whether it is a stack or a large scene. Only the header is read."""
+    raster = open_tiff(path, raw=True)
+    return bool(raster.axes or raster.is_large)
 
 
 def orientation_of(data: bytes, name: str) -> int:
@@ -166,7 +178,7 @@ def _blamed(name: str) -> Iterator[None]:
     except (SuperdbError, MemoryError):
         raise
     except Exception as error:  # tifffile and its codecs raise many types
-        raise SuperdbError(f"{name}: is damaged ({error}). Copy or save it again.") from error
+        raise DamagedFileError(f"{name}: is damaged ({error}). Copy or save it again.") from error
 
 
 def _open(file: Path | bytes) -> TiffFile:

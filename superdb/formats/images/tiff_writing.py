@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -48,12 +48,12 @@ def write_like(
     channels: tuple[str, ...] = (),
     no_data: float | None = None,
     colours: np.ndarray | None = None,
-    notes: Mapping[str, str] | None = None,
+    tags: Sequence[tuple] = (),
 ) -> None:
     """Writes a compressed TIFF of the raster's shape, a tile at a time.
 
     `read(plane, channel, window)` gives the values. `channels` names them, if there is such an
-    axis. `colours` is a table of (values, 3) uint8. `notes` are kept as GDAL keeps its metadata.
+    axis. `colours` is a table of (values, 3) uint8. `tags` are tifffile's `extratags`.
     """
     axes = {**raster.axes, **({"C": len(channels)} if channels else {})}
     shape = (*axes.values(), *raster.shape)
@@ -70,7 +70,7 @@ def write_like(
     if is_imagej and channels:
         metadata |= {"mode": "grayscale", "Labels": list(channels) * raster.planes}
     options = _described(raster, no_data, metadata)
-    options["extratags"].append((42112, "s", 0, _gdal_metadata(channels, notes or {}), True))
+    options["extratags"] += [*tags, *([_band_names(channels)] if channels else [])]
     if colours is not None and not (is_imagej and dtype is not np.uint8):
         options["colormap"] = colours.T.astype(np.uint16) * 257
 
@@ -112,13 +112,12 @@ def _described(raster: Raster, no_data: float | None, metadata: dict[str, Any]) 
     return options | {"metadata": metadata}
 
 
-def _gdal_metadata(channels: tuple[str, ...], notes: Mapping[str, str]) -> bytes:
+def _band_names(channels: tuple[str, ...]) -> tuple:
+    """The tag in which GDAL, and so QGIS, looks for them."""
     from xml.etree.ElementTree import Element, SubElement, tostring
 
     root = Element("GDALMetadata")
-    for name, text in notes.items():
-        SubElement(root, "Item", name=name).text = text
     for number, name in enumerate(channels):
         item = SubElement(root, "Item", name="DESCRIPTION", sample=str(number), role="description")
         item.text = name
-    return tostring(root)
+    return 42112, "s", 0, tostring(root), True
