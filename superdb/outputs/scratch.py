@@ -48,12 +48,12 @@ class Scratch:
     def __init__(
         self, shape: tuple[int, int, int], chunk: tuple[int, int], folder: Path | None, key: str
     ) -> None:
-        """What `folder` holds is kept if it was made under the same `key`. None is a passing one."""
+        """What `folder` holds is kept if it was made under the same `key`. None is temporary."""
         self._shape, self._chunk = shape, chunk
         self._arrays: dict[str, Any] = {}
-        self._is_passing = folder is None
+        self._is_temporary = folder is None
         self._folder = folder or Path(tempfile.mkdtemp(prefix="superdb-"))
-        if self._is_passing:
+        if self._is_temporary:
             weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
         self._tally = self._folder / f"{key}.done"
         with _explained(self._folder):
@@ -91,7 +91,7 @@ class Scratch:
     def discard(self) -> None:
         self._tally.unlink(missing_ok=True)  # first, so that no run resumes from half of it
         shutil.rmtree(self._folder, ignore_errors=True)
-        if not self._is_passing:
+        if not self._is_temporary:
             with suppress(OSError):  # it holds another image's work
                 self._folder.parent.rmdir()
 
