@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from superdb import formats
+from superdb.core.calibration import Bands
 from superdb.core.errors import SuperdbError
 from superdb.core.workers import Workers
 from superdb.evaluation.metrics import Evaluation
@@ -350,9 +351,19 @@ class Collection:
     # Labelling photos
 
     def parse(
-        self, image: ImageLike, method: str = "exemplar", *, save: bool = False, **options: Any
+        self,
+        image: ImageLike,
+        method: str = "exemplar",
+        *,
+        save: bool = False,
+        probabilities: bool = False,
+        bands: Bands = None,
+        pages: str | None = None,
+        pixel_size: str | None = None,
+        resume_in: PathLike | None = None,
+        **options: Any,
     ) -> ParseResult:
-        """Labels every pixel of an image.
+        """Labels every pixel of an image, a stack or a large scene.
 
         Parameters
         ----------
@@ -360,23 +371,39 @@ class Collection:
         method : str
         save : bool
             Also keeps the result as rows, for SQL. It is never evidence.
+        probabilities : bool
+            Also keeps each class's probability, as the result's `probabilities`.
+        bands : str or sequence of int, optional
+            The bands to use, counted from 1. By default those that were chosen at ingest.
+        pages : {"bands", "slices"}, optional
+            What a TIFF's pages are, where neither the file nor the collection settles it.
+        pixel_size : str, optional
+            A pixel's side, such as "0.65 um", for the areas that `save` keeps.
+        resume_in : path, optional
+            A folder that keeps the finished windows of a stack or a large scene, so that the
+            same call goes on after an interruption. The result's `discard` deletes them.
 
         Returns
         -------
         ParseResult
-            `labels` is (H, W) uint16 class ids, and `confidence` is (H, W) float32 from 0 to 1.
+            `labels` is (H, W) uint16 class ids, with `superdb.UNLABELLED` at no-data, and
+            `confidence` is (H, W) float32 from 0 to 1. A stack's own axes come before H and W.
 
         Raises
         ------
         SuperdbError
-            If the image can't be read, the method's build is missing, or a setting is unknown.
+            If the image can't be read, its bands don't fit the collection's, the method's build
+            is missing, or a setting is unknown.
 
         Examples
         --------
         >>> result = db.parse("photos/first.jpg")
         >>> top_left = result.classes[result.labels[0, 0]]
         """
-        return parse.parse_image(self._database, Method.of(method, options), image, save)
+        wanted = parse.ParseOptions(save, probabilities, bands, pages, pixel_size, resume_in)
+        return parse.parse_one(
+            self._database, self._workers.local(), Method.of(method, options), image, wanted
+        )
 
     def parse_many(
         self,
@@ -384,9 +411,14 @@ class Collection:
         method: str = "exemplar",
         *,
         save: bool = False,
+        probabilities: bool = False,
+        bands: Bands = None,
+        pages: str | None = None,
+        pixel_size: str | None = None,
+        resume_in: PathLike | None = None,
         **options: Any,
     ) -> Iterator[tuple[Path, ParseResult | SuperdbError]]:
-        """Labels files and folders on all cores, as `parse` does.
+        """Labels files and folders on all cores, or on the cluster, as `parse` does.
 
         Yields
         ------
@@ -400,8 +432,10 @@ class Collection:
         ...     if not isinstance(result, superdb.SuperdbError):
         ...         files = result.save("results", path.stem)
         """
-        return parse.parse_files(
-            self._database, self._workers, Method.of(method, options), self.find_images(paths), save
+        wanted = parse.ParseOptions(save, probabilities, bands, pages, pixel_size, resume_in)
+        files = self.find_images(paths)
+        return parse.parse_many(
+            self._database, self._workers, Method.of(method, options), files, wanted
         )
 
     @staticmethod
