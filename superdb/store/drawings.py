@@ -36,6 +36,10 @@ class Reading:
     ignored: list[str]  # the values of --ignore
     split: str | None  # its layout's: empty if it has none, and None if that wasn't kept
 
+    @property
+    def file_name(self) -> str:
+        return self.path.rpartition("/")[2]
+
 
 def readings(connection: Connection, image_id: int) -> list[tuple[Reading, datetime]]:
     """The latest first."""

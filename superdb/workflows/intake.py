@@ -128,12 +128,16 @@ class Intake:
         own = next((each for each in namesakes if each[0].path == read.reading.path), None)
         # Two files in one data set are two opinions, not one that has changed.
         copies = [each for each, _ in namesakes if (each.path, name) not in met]
-        last = own[0] if own else next(iter(copies), None)
+        moved = [each for each in copies if each.file_name == read.reading.file_name]
+        last = own[0] if own else next(iter(moved), None)
+        # What it said under other options is no old copy of it, but the same one.
+        outdated = [each for each in moved if last and each.ignored != last.ignored]
+        copies = sorted((c for c in copies if c not in outdated), key=lambda c: c not in moved)
         read = self._ignoring_as_before(read, last)
 
         changed = False
         if own is None or own[0] != read.reading or name in self._accept:
-            others = [each for each, _ in history if each not in copies]
+            others = [each for each, _ in history if each not in (*copies, *outdated)]
             base = provenance.find_base(
                 *(connection, image_id, read.file, own, copies, others),
                 *(self._guesses(read), name == stored_name),
