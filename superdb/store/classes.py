@@ -189,6 +189,13 @@ def _check_count(connection: Connection) -> None:
         )
 
 
+def withdraw(connection: Connection, name: str) -> dict[int, tuple[str, Colour | None]]:
+    """Takes back a class that was just made, if it was. `register` can make it again."""
+    made = {id: (own, colour) for id, own, colour in listing(connection) if folded(own) == name}
+    drop_unused(connection, made)
+    return made
+
+
 def drop_unused(connection: Connection, class_ids: Iterable[int]) -> None:
     """For classes that were only just made, and that no revision holds."""
     connection.execute(

@@ -12,7 +12,7 @@ from superdb.store.classes import Directory
 from superdb.store.database import Connection, Database
 from superdb.workflows import build, info
 from superdb.workflows.ingest_report import IngestReport
-from superdb.workflows.intake import Intake, path_of
+from superdb.workflows.intake import Intake, Trust, path_of
 from superdb.workflows.sources import Source
 
 log = logging.getLogger("superdb")
@@ -37,7 +37,7 @@ def ingest_source(
             source = source.recalled(connection)
         if dataset is None or source.remembered:
             dataset = source.read()
-        report = _store(database, workers, source, dataset, edited_only, accept)
+        report = _store(database, workers, source, dataset, Trust(edited_only, frozenset(accept)))
         for problem in report.problems:
             log.warning("Skipped: %s", problem)
         on_stored(report)
@@ -53,8 +53,7 @@ def _store(
     workers: Workers,
     source: Source,
     dataset: Dataset,
-    edited_only: bool,
-    accept: Collection[str],
+    trust: Trust,
 ) -> IngestReport:
     """What it does to stored images is one change. Each new image commits with its mask."""
     report = IngestReport(dataset.layout, dataset.unlabelled, [*dataset.notes], [*dataset.problems])
@@ -67,27 +66,19 @@ def _store(
             new_entries > _MOST_NEW_AT_ONCE or workers.scheduler or not builds.every(connection)
         )
         for_new = database.transaction if one_by_one else change.connection
-        before = Directory(connection)
         with for_new() as early:
+            before = Directory(early)
             class_ids = _register(early, source, dataset, paths, report)
+            # Drawing tools declare a background even where all is drawn.
+            is_new = before.meaning(BACKGROUND) is None
+            withheld = classes.withdraw(early, BACKGROUND) if is_new else {}
             source.remember(early)
-        intake = Intake(connection, source, dataset, class_ids, edited_only, accept, report)
-        reads = workers.local().map(intake.read, dataset.entries, "reading")
-        for read in reads:
-            if isinstance(read, str):
-                report.problems.append(read)
-            elif not intake.update_if_stored(read):
-                with for_new() as own:
-                    intake.add(own, read)
+        intake = Intake(connection, for_new, source, dataset, class_ids, withheld, trust, report)
+        for read in workers.local().map(intake.read, dataset.entries, "reading"):
+            intake.take(read)
         intake.conclude()
-        # Drawing tools declare a background even where all is drawn.
-        needless = {
-            Directory(connection).current(BACKGROUND),
-            *intake.ignored_ids,
-        } - intake.used_ids
-        classes.drop_unused(
-            connection, (id for id in needless if id is not None and not before.is_taken(id))
-        )
+        unused = intake.ignored_ids - intake.used_ids
+        classes.drop_unused(connection, (id for id in unused if not before.is_taken(id)))
     return report
 
 

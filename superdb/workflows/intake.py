@@ -1,6 +1,7 @@
 """What becomes of each labelled image that an ingest reads."""
 
-from collections.abc import Collection
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
@@ -24,6 +25,14 @@ _UNFINISHED = 0.5
 
 
 @dataclass(frozen=True)
+class Trust:
+    """What the user says of superdb's own guesses."""
+
+    edited_only: bool
+    accepted: frozenset[str]  # images whose files are right as they stand
+
+
+@dataclass(frozen=True)
 class Read:
     entry: Entry
     image: images.NewImage
@@ -43,21 +52,26 @@ class Intake:
     def __init__(
         self,
         connection: Connection,
+        for_new: Callable[[], AbstractContextManager[Connection]],
         source: Source,
         dataset: Dataset,
         class_ids: dict[int, int],
-        edited_only: bool,
-        accept: Collection[str],
+        withheld: dict[int, tuple[str, classes.Colour | None]],
+        trust: Trust,
         report: IngestReport,
     ) -> None:
+        """New images and classes go through `for_new`. `withheld` classes are made on first use."""
         self._connection = connection
+        self._for_new = for_new
+        self._withheld = withheld
         self._source = source
         self._dataset = dataset
         self._class_ids = class_ids
-        self._edited_only = edited_only
-        self._accept = set(accept)
+        self._trust = trust
         self._report = report
         self._known = classes.Directory(connection)
+        for class_id, (name, _) in withheld.items():
+            self._known.add(class_id, name)
         self._succession = classes.succession(connection)
         # The output folder's own record also knows the guesses of another database.
         self._untouched = unedited_annotations(entry.annotation for entry in dataset.entries)
@@ -90,9 +104,23 @@ class Intake:
         )
         return Read(entry, image, sample.raster, file, reading, pixels)
 
-    def add(self, connection: Connection, read: Read) -> None:
-        """For a photo that is not stored."""
+    def take(self, read: Read | str) -> None:
+        if isinstance(read, str):
+            self._report.problems.append(read)
+            return
         self._names.add(read.image.name)
+        if image_id := images.find(self._connection, read.image.pixel_sha256, read.image.name):
+            self._update(image_id, read)
+        else:
+            self._add(read)
+
+    def _make_classes(self, read: Read) -> None:
+        if self._withheld.keys() & read.reading.drawing.meanings.values():
+            with self._for_new() as connection:
+                classes.register(connection, self._withheld)
+            self._withheld = {}
+
+    def _add(self, read: Read) -> None:
         guess = next((each for each in self._guesses(read) if not each.edit), None)
         if guess and self._leaves_out(read):
             return
@@ -100,19 +128,17 @@ class Intake:
         drawn = read.file.in_class_ids(meanings)
         mask = Mask(self._succession[drawn.labels], drawn.labels, drawn.objects)
         split = self._source.options.get("split") or read.reading.split or images.TRAIN
-        image_id = images.insert(connection, read.image, split)
         origin = drawn.origin + " (a guess, accepted)" * bool(guess)
-        revisions.store(connection, image_id, mask, origin, None, read.raster)
-        self._record(connection, image_id, read, meanings)
+        self._make_classes(read)
+        with self._for_new() as connection:
+            image_id = images.insert(connection, read.image, split)
+            revisions.store(connection, image_id, mask, origin, None, read.raster)
+            self._record(connection, image_id, read, meanings)
         self._report.added += 1
         self._tally(image_id, read, split)
 
-    def update_if_stored(self, read: Read) -> bool:
+    def _update(self, image_id: int, read: Read) -> None:
         connection, name = self._connection, read.image.name
-        image_id = images.find(connection, read.image.pixel_sha256, name)
-        if image_id is None:
-            return False
-        self._names.add(name)
         stored_name = images.name_of(connection, image_id)
         met = self._met.get(image_id, set())
         if name != stored_name:
@@ -122,7 +148,7 @@ class Intake:
                 f"{read.reading.path}: lists {name} twice, and only the first was read. "
                 "Join the two."
             )
-            return True
+            return
         history = drawings.readings(connection, image_id)
         namesakes = [each for each in history if each[0].name == name]
         own = next((each for each in namesakes if each[0].path == read.reading.path), None)
@@ -136,7 +162,7 @@ class Intake:
         read = self._ignoring_as_before(read, last)
 
         changed = False
-        if own is None or own[0] != read.reading or name in self._accept:
+        if own is None or own[0] != read.reading or name in self._trust.accepted:
             others = [each for each, _ in history if each not in (*copies, *outdated)]
             base = provenance.find_base(
                 *(connection, image_id, read.file, own, copies, others),
@@ -145,7 +171,8 @@ class Intake:
             is_guess = base.guessed_at is not None and not base.edit
             if is_guess and self._leaves_out(read):
                 self._report.unchanged += 1
-                return True
+                return
+            self._make_classes(read)
             changed = self._revise(image_id, read, base)
             self._record(connection, image_id, read, base.meanings, own and own[0])
 
@@ -156,10 +183,9 @@ class Intake:
         self._report.updated += changed
         self._report.unchanged += not changed
         self._tally(image_id, read, images.split_of(connection, image_id))
-        return True
 
     def _revise(self, image_id: int, read: Read, base: Base) -> bool:
-        is_accepted = read.image.name in self._accept
+        is_accepted = read.image.name in self._trust.accepted
         if not (base.edit or base.guessed_at or is_accepted):
             return False
         stored = masks.load(self._connection, image_id)
@@ -186,7 +212,9 @@ class Intake:
         return [Base.of_guess(read.file, drawing, when, ignoring) for drawing, when in written]
 
     def _leaves_out(self, unedited_guess: Read) -> bool:
-        leaves_out = self._edited_only and unedited_guess.image.name not in self._accept
+        leaves_out = (
+            self._trust.edited_only and unedited_guess.image.name not in self._trust.accepted
+        )
         self._report.left_out += leaves_out
         self._accepted += not leaves_out
         return leaves_out
@@ -261,5 +289,5 @@ class Intake:
             )
         self._report.problems += [
             f"--accept {name}: no image here has that name. Give a file's stem."
-            for name in sorted(self._accept - self._names)
+            for name in sorted(self._trust.accepted - self._names)
         ]

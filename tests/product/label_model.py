@@ -254,7 +254,7 @@ class Simulation:
                 "shape_type": "rectangle",
                 "points": corners.tolist(),
             }
-            document["shapes"].append(shape)
+            document["shapes"] += [shape] * bool((labels != guess).any())
         folder = self.root / f"export{self.random.integers(10**9)}"
         folder.mkdir()
         Image.fromarray(self.pixels[name]).save(folder / f"{name}.png")
