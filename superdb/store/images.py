@@ -8,13 +8,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from superdb.core.annotation import Annotation
+from superdb.core.calibration import Bands, ImageFacts
 from superdb.core.errors import SuperdbError
 from superdb.core.raster import Raster
-from superdb.formats.images.opening import open_raster
-from superdb.store import classes, masks
+from superdb.store import calibration, classes, masks
 from superdb.store.database import Connection, scalar, storable
 
 TRAIN = "train"
+
+
+class MisfitError(SuperdbError):
+    """An image's bands or scale don't fit the collection's. Other images may still do."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class NewImage:
     height: int
     width: int
     pixel_sha256: str
+    facts: ImageFacts
 
 
 def pixel_digest(pixels: np.ndarray) -> str:
@@ -52,10 +57,11 @@ def pixel_digest(pixels: np.ndarray) -> str:
     return digest.hexdigest()
 
 
-def describe(name: str, data: bytes, raster: Raster) -> NewImage:
+def describe(name: str, data: bytes, raster: Raster, pages: str | None = None) -> NewImage:
     if "\0" in name:
         raise SuperdbError(f"The name {name!r} holds a NUL character. Give the image another.")
-    return NewImage(storable(name), data, *raster.shape, pixel_digest(raster.rgb))
+    facts = calibration.examine(raster, name, pages)
+    return NewImage(storable(name), data, *raster.shape, raster.digest, facts)
 
 
 def find(connection: Connection, pixel_sha256: str, name: str = "") -> int | None:
@@ -69,12 +75,21 @@ def find_file(connection: Connection, data: bytes) -> int | None:
     return scalar(connection, query, hashlib.sha256(data).hexdigest())
 
 
-def insert(connection: Connection, image: NewImage, split: str = TRAIN) -> int:
+def insert(connection: Connection, image: NewImage, split: str = TRAIN, bands: Bands = None) -> int:
     statement = """INSERT INTO images (name, sha256, split, width, height, pixel_sha256, data)
                    VALUES (%s, %s, %s, %s, %s, %s, %s) RETURNING id"""
     digests = hashlib.sha256(image.data).hexdigest(), image.pixel_sha256
     values = image.name, digests[0], split, image.width, image.height, digests[1], image.data
-    return scalar(connection, statement, *values)
+    image_id = scalar(connection, statement, *values)
+    admit(connection, image_id, image, bands)
+    return image_id
+
+
+def admit(connection: Connection, image_id: int, image: NewImage, bands: Bands) -> None:
+    try:
+        calibration.admit(connection, image_id, image.name, image.facts, bands)
+    except SuperdbError as error:
+        raise MisfitError(*error.args) from None
 
 
 def checked_split(split: str) -> str:
@@ -101,7 +116,8 @@ def load(connection: Connection, image_id: int, revision: int | None = None) -> 
     if revision is not None:
         names |= {each.id: each.name for each in classes.retired(connection)}
     annotation = replace(mask.annotation, classes=names)
-    return StoredImage(image_id, name, split, open_raster(data, name), annotation, mask.revision)
+    raster = calibration.open_stored(connection, data, name)
+    return StoredImage(image_id, name, split, raster, annotation, mask.revision)
 
 
 def resolve(connection: Connection, names: Sequence[str], second_names: bool = True) -> list[int]:

@@ -5,16 +5,18 @@ But for `rebuild` and `drop`, callers hold the writer's lock.
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
 from superdb.core.errors import SuperdbError
 from superdb.core.workers import Workers
 from superdb.methods.base import Parameters
 from superdb.methods.registry import builder
-from superdb.store import builds, changes, images, loading, locks
+from superdb.store import builds, calibration, changes, images, loading, locks
 from superdb.store.builds import Build
 from superdb.store.changes import Change
 from superdb.store.database import Database
+from superdb.vision.evidence import as_evidence
 
 DEFAULT_BUILDS = ("exemplars", "slico100")
 
@@ -69,11 +71,12 @@ def update(
     with database.connection() as connection:
         existing = builds.every(connection)
         training = images.count_labelled(connection, images.TRAIN)
-    if not training:
-        return
+        if not training:
+            return
+        calibrated = calibration.renew(connection)
     wanted = wanted or ({} if existing else plan((), None, None))
     for name in dict.fromkeys([*wanted, *(build.name for build in existing)]):
-        options = wanted.get(name, {})
+        options = wanted.get(name, {}) | calibrated
         versions = {build.active: build for build in existing if build.name == name}
         build = versions.get(False) or versions.get(True)  # an unfinished refit is carried on
         if (
@@ -97,12 +100,14 @@ def make(
     module = builder(name)
     with database.connection() as connection:
         training = images.labelled(connection, images.TRAIN)
+        calibrated = calibration.renew(connection)
         old, unfinished = builds.find(connection, name), builds.find(connection, name, active=False)
     if not training:
         raise SuperdbError("The collection has no training images. Run `superdb ingest FOLDER`.")
     latest = unfinished or old
     options = (latest.parameters if latest else {}) | options
     parameters, arrays = module.fit(database, name, options, training, workers)
+    parameters |= calibrated
     with database.transaction() as connection:
         if unfinished:
             builds.drop(connection, unfinished)
@@ -171,4 +176,6 @@ def _write_image(change: Change, build: Build, threads: int, image_id: int) -> N
     connection = change.open_connection
     if builds.claim_image(connection, build, image_id):
         image = images.load(connection, image_id)
-        builder(build.name).write_image(change, connection, build, image, threads)
+        raster, annotation = as_evidence(image.raster, image.annotation)
+        evidence = replace(image, raster=raster, annotation=annotation)
+        builder(build.name).write_image(change, connection, build, evidence, threads)

@@ -7,7 +7,7 @@ from functools import partial
 from superdb.core.annotation import Annotation
 from superdb.core.errors import SuperdbError
 from superdb.core.raster import Raster
-from superdb.store import drawings, images, masks
+from superdb.store import drawings, masks
 from superdb.store.database import Database
 
 log = logging.getLogger("superdb")
@@ -27,6 +27,6 @@ def _record(database: Database, raster: Raster, guess: Annotation) -> None:
     )
     try:
         with database.connection() as connection:
-            drawings.add_guess(connection, images.pixel_digest(raster.rgb), drawing)
+            drawings.add_guess(connection, raster.digest, drawing)
     except SuperdbError as error:  # a closed collection, or a role that can only read
         log.warning("This result is written, but ingest won't know it for a guess. %s", error)

@@ -61,7 +61,7 @@ def find(database: Database, image: ImageLike) -> str | None:
     source = image if isinstance(image, Raster | np.ndarray) else as_file(image, "The image")[1]
     with database.connection() as connection:
         image_id = images.find_file(connection, source) if isinstance(source, bytes) else None
-        image_id = image_id or images.find(connection, images.pixel_digest(open_raster(source).rgb))
+        image_id = image_id or images.find(connection, open_raster(source).digest)
         return f"{images.name_of(connection, image_id)}#{image_id}" if image_id else None
 
 

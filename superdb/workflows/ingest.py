@@ -65,7 +65,7 @@ def _store(
         one_by_one = (
             new_entries > _MOST_NEW_AT_ONCE or workers.scheduler or not builds.every(connection)
         )
-        for_new = database.transaction if one_by_one else change.connection
+        for_new = database.transaction if one_by_one else change.transaction
         with for_new() as early:
             before = Directory(early)
             class_ids = _register(early, source, dataset, paths, report)

@@ -87,7 +87,9 @@ class Intake:
         """A bad file gives its problem."""
         try:
             sample = entry.read()
-            image = images.describe(sample.name, sample.image, sample.raster)
+            image = images.describe(
+                sample.name, sample.image, sample.raster, self._source.options.get("pages")
+            )
         except SuperdbError as error:
             return str(error)
         pixels = masks.pixels_by_class(sample.annotation.labels)
@@ -109,10 +111,13 @@ class Intake:
             self._report.problems.append(read)
             return
         self._names.add(read.image.name)
-        if image_id := images.find(self._connection, read.image.pixel_sha256, read.image.name):
-            self._update(image_id, read)
-        else:
-            self._add(read)
+        try:
+            if image_id := images.find(self._connection, read.image.pixel_sha256, read.image.name):
+                self._update(image_id, read)
+            else:
+                self._add(read)
+        except images.MisfitError as error:
+            self._report.problems.append(str(error))
 
     def _make_classes(self, read: Read) -> None:
         if self._withheld.keys() & read.reading.drawing.meanings.values():
@@ -131,7 +136,9 @@ class Intake:
         origin = drawn.origin + " (a guess, accepted)" * bool(guess)
         self._make_classes(read)
         with self._for_new() as connection:
-            image_id = images.insert(connection, read.image, split)
+            image_id = images.insert(
+                connection, read.image, split, self._source.options.get("bands")
+            )
             revisions.store(connection, image_id, mask, origin, None, read.raster)
             self._record(connection, image_id, read, meanings)
         self._report.added += 1
@@ -139,6 +146,9 @@ class Intake:
 
     def _update(self, image_id: int, read: Read) -> None:
         connection, name = self._connection, read.image.name
+        if (given := self._source.given).keys() & {"bands", "pages"}:
+            with self._for_new() as other:
+                images.admit(other, image_id, read.image, given.get("bands"))
         stored_name = images.name_of(connection, image_id)
         met = self._met.get(image_id, set())
         if name != stored_name:

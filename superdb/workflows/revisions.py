@@ -67,7 +67,8 @@ def store(
     packed = mask.packed()
     classes.hold(connection, packed.pixels)
     revision = masks.insert(connection, image_id, packed, origin, previous)
-    raster = raster or images.load(connection, image_id).raster
+    if not (raster and raster.is_photo):  # others are measured in the collection's bands
+        raster = images.load(connection, image_id).raster
     mask_objects.replace(connection, image_id, mask_objects.describe(mask.annotation, raster))
     return revision
 

@@ -3,7 +3,8 @@
 import json
 import os
 import socket
-from contextlib import contextmanager, suppress
+import threading
+from contextlib import contextmanager, nullcontext, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from unittest.mock import patch
@@ -79,10 +80,13 @@ def killed_after(statements):
     execute, left = psycopg.Cursor.execute, iter(range(statements))
 
     def doomed(cursor, *arguments, **options):
-        if next(left, None) is None:
-            with suppress(OSError, psycopg.Error):
-                with socket.socket(fileno=os.dup(cursor.connection.fileno())) as line:
-                    line.shutdown(socket.SHUT_RDWR)
+        is_ours = threading.current_thread().name.startswith(("Main", "ThreadPoolExecutor"))
+        if is_ours and arguments[0] and next(left, None) is None:
+            with (
+                suppress(OSError, psycopg.Error),
+                socket.socket(fileno=os.dup(cursor.connection.fileno())) as line,
+            ):
+                line.shutdown(socket.SHUT_RDWR)
             raise Killed
         return execute(cursor, *arguments, **options)
 
@@ -154,7 +158,8 @@ class Simulation:
             """SELECT id FROM images i WHERE name = ANY(%s) AND EXISTS (TABLE builds)
                    AND NOT EXISTS (SELECT FROM build_images WHERE image_id = i.id)
                UNION ALL SELECT image_id FROM exemplars
-                   WHERE (image_id, class_id) NOT IN (SELECT image_id, class_id FROM image_classes)""",
+                   WHERE (image_id, class_id)
+                   NOT IN (SELECT image_id, class_id FROM image_classes)""",
             [list(names)],
         )
 
@@ -226,7 +231,7 @@ class Simulation:
             model.paint(name, labels, edited)
 
         def call(resumed):
-            with suppress(ConflictError) if collides or resumed else suppress():
+            with suppress(ConflictError) if collides or resumed else nullcontext():
                 self.db.relabel(name, labels, base=base)
 
         return call

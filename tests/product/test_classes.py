@@ -1,5 +1,6 @@
 """Classes: what their names mean, and merges and deletions that can be undone."""
 
+import json
 import unicodedata
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from scenes import CLASSES, GRASS, ROAD, SKY, SUN, scene, write_pair, write_scenes
 
 from superdb import UNLABELLED, SuperdbError
+from superdb.outputs.pre_annotations import labelme_document
 
 IMAGE, MASK = scene(0)
 
@@ -121,13 +123,19 @@ def test_unsaved_labels_follow_a_merge_and_a_deletion_is_explained(db):
         lambda db, _: db.remove("a\0b"),
         lambda db, _: db.set_split("scene0", "a\0b"),
         lambda db, folder: db.ingest(folder, ignore="a\0b"),
-        lambda db, folder: db.ingest(write_pair(folder, "n", IMAGE, MASK, ["a\0b", *"xyz"])),
     ],
 )
 def test_a_nul_in_a_name_gives_a_message(db, folder, call):
     with pytest.raises(SuperdbError):
         call(db, folder)
     assert list(db.classes.values()) == CLASSES
+
+
+def test_a_nul_in_a_files_class_name_gives_a_message(db, folder):
+    document = labelme_document(MASK, dict(enumerate(["a\0b", *"xyz"])), "scene0.png")
+    (folder / "images/scene0.json").write_text(json.dumps(document))
+    with pytest.raises(SuperdbError, match="NUL"):
+        db.ingest(folder / "images")
 
 
 def test_a_class_takes_a_colour(db):
