@@ -22,16 +22,19 @@ def performance(bench: Bench) -> dict[str, Any]:
     return {
         "ingest": {name: bench.result(speed.ingest_beside_peer, name) for name in DATA_SETS},
         "parse": {name: bench.result(speed.parse_beside_peer, name) for name in DATA_SETS},
-        "accuracy": {name: bench.result(accuracy.headline, name) for name in DATA_SETS},
+        "changing": bench.result(speed.changing),
         "radius": bench.result(speed.radius_searches),
         "rest": bench.result(speed.everything_else),
-        "adding": bench.result(speed.adding),
         "web": bench.result(web.web),
-        "scale": bench.result(scale.tenfold),
     }
 
 
-PAGES = {"accuracy": accuracy.measure, "papers": papers.measure, "performance": performance}
+PAGES = {
+    "accuracy": accuracy.measure,
+    "papers": papers.measure,
+    "performance": performance,
+    "scale": lambda bench: {"scale": bench.result(scale.tenfold)},
+}
 
 
 def percent(shares: Any, digits: int = 1) -> str:

@@ -1,7 +1,8 @@
 """The peer: dense nearest-neighbour retrieval as in Hummingbird (Balažević et al., 2023).
 
 The settings are those of its open implementation. It is spared that one's augmented epochs, and
-trains its index on a sample. As a program, it loads an index and labels one photo.
+trains its index on a sample. As a program, it takes `ingest INDEX DATA` or
+`parse INDEX OUT PHOTO…`.
 """
 
 import sys
@@ -76,5 +77,23 @@ class Peer:
         ]
 
 
+def ingest(index: Path, data: Path) -> None:
+    from superdb.formats import read_dataset
+
+    dataset = read_dataset(data)
+    samples = (entry.read() for entry in dataset.entries)
+    training = ((s.raster.rgb, s.annotation.labels) for s in samples if s.split == "train")
+    Peer(index).ingest(training, len(dataset.entries), max(dataset.classes) + 1)
+
+
+def parse(index: Path, out: Path, *photos: Path) -> None:
+    peer = Peer(index).load()
+    out.mkdir(parents=True, exist_ok=True)
+    for photo in photos:
+        Image.fromarray(peer.parse(photo)[0].astype(np.uint8)).save(
+            out / f"{photo.stem}.labels.png"
+        )
+
+
 if __name__ == "__main__":
-    Peer(Path(sys.argv[1])).load().parse(Path(sys.argv[2]))
+    {"ingest": ingest, "parse": parse}[sys.argv[1]](*map(Path, sys.argv[2:]))

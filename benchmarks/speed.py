@@ -1,8 +1,8 @@
 """superdb beside its baselines, and the time of everything else: for docs/performance.md."""
 
+import shutil
 import subprocess
 import sys
-from collections import deque
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,13 @@ from pgvector import HalfVector
 from PIL import Image
 
 from benchmarks.bench import Bench
-from benchmarks.measuring import alternate, metered, seconds
+from benchmarks.measuring import alternate, seconds
+from superdb.collection import Collection
 from superdb.core.workers import core_count, serial_blas
 from superdb.evaluation.metrics import count_confusion, headline, total
-from superdb.formats.images.decoding import decode_image
 from superdb.methods.base import Query
-from superdb.methods.exemplar.build import tokens_of
 from superdb.methods.superparsing import steps as superparsing
+from superdb.methods.superparsing.settings import LocalSettings
 from superdb.store import builds
 from superdb.store.database import Database
 
@@ -35,72 +35,70 @@ def run(*arguments: object) -> None:
 
 
 def ingest_beside_peer(bench: Bench, name: str) -> dict[str, Any]:
-    from benchmarks.peer import Peer
-
-    peer, training = Peer(bench.work / f"peer-{name}"), bench.names(name, "train")
-    with bench.open(name, "exemplars") as collection:
-        with metered(collection) as ours:
-            collection.build("exemplars")
-        samples = ((each.pixels, each.mask) for each in map(collection.image, training))
-        theirs = seconds(peer.ingest, samples, len(training), max(collection.classes) + 1)
+    """Two whole processes. Ours makes the database that the other measurements then use."""
+    folder, index = bench.work / name, bench.work / f"peer-{name}"
+    shutil.rmtree(folder, ignore_errors=True)
+    data = bench.data / name
+    ours = seconds(run, "superdb", "ingest", data, "--build", "exemplars", "--db", folder)
+    theirs = seconds(run, "benchmarks.peer", "ingest", index, data)
+    with bench.open(name) as collection:
         stored = collection.info()["builds"]["exemplars"]["bytes"]
-    peer_bytes = sum(file.stat().st_size for file in peer.folder.iterdir())
     return {
-        "ours": ours | {"bytes": stored},
-        "peer": {"seconds": theirs, "bytes": peer_bytes},
+        "ours": {"seconds": ours, "bytes": stored},
+        "peer": {"seconds": theirs, "bytes": sum(file.stat().st_size for file in index.iterdir())},
     }
-
-
-def adding(bench: Bench) -> dict[str, float]:
-    """One more image in a copy of SIFT Flow that has the build `exemplars` alone."""
-    photos = bench.test_photos("siftflow")[:15]
-    with bench.scratch("siftflow") as collection:
-        for name in collection.info()["builds"].keys() - {"exemplars"}:
-            collection.drop_build(name)
-        masks = {photo: collection.image(photo.stem).mask for photo in photos}
-
-        def add(photo: Path) -> None:
-            collection.add(photo, masks[photo], f"added {photo.stem}")
-
-        return alternate({"parse": collection.parse, "add": add}, photos)
 
 
 def parse_beside_peer(bench: Bench, name: str) -> dict[str, Any]:
     from benchmarks.peer import Peer
 
     photos, index = bench.test_photos(name), bench.work / f"peer-{name}"
-    with bench.open(name, "exemplars") as collection:
-        collection.keep_running(False)
-    command = ["superdb", "parse", "--db", bench.work / name, "--out", bench.work / "out"]
-    processes = {"ours": partial(run, *command), "peer": partial(run, "benchmarks.peer", index)}
-    cold = alternate(processes, photos[:4])
+    out = bench.work / f"out-{name}"
+    processes = {
+        "ours": partial(run, "superdb", "parse", "--db", bench.work / name, "--out", out / "ours"),
+        "peer": partial(run, "benchmarks.peer", "parse", index, out / "peer"),
+    }
+    cold = alternate(processes, photos[:3])
+    folder = {who: seconds(process, *photos) / len(photos) for who, process in processes.items()}
     peer = Peer(index).load()
-    with bench.open(name, "exemplars") as collection:
-        with builds.reading(Database(collection.url), "exemplars") as build:
-            pixels = {photo: decode_image(photo.read_bytes(), "") for photo in photos[:30]}
-        tasks = {
-            "ours": collection.parse,
-            "peer": peer.parse,
-            "encoder": lambda photo: tokens_of(pixels[photo], build, core_count()),
-        }
-        warm = alternate(tasks, photos[:30])
-        folders = {
-            "ours": lambda some: deque(collection.parse_many(some), 0),
-            "peer": lambda some: [peer.parse(photo) for photo in some],
-            "peer in batches": lambda some: [
-                peer.parse(*some[at : at + 4]) for at in range(0, 20, 4)
-            ],
-        }
-        folder = alternate(folders, [photos[at : at + 20] for at in (30, 50, 70, 90)])
-        confusions = (
-            count_confusion(
-                peer.parse(photo)[0].astype(np.uint16), collection.image(photo.stem).mask
+    with bench.open(name) as collection:
+        warm = alternate({"ours": collection.parse, "peer": peer.parse}, photos[:25])
+
+        def accuracy(who: str) -> list[float]:
+            confusions = (
+                count_confusion(
+                    np.asarray(Image.open(out / who / f"{photo.stem}.labels.png"), np.uint16),
+                    collection.image(photo.stem).mask,
+                )
+                for photo in photos
             )
-            for photo in photos
-        )
-        accuracy = list(headline(total(confusions)).values())
-    throughput = {"ours": 20 / folder.pop("ours"), "peer": 20 / min(folder.values())}
-    return {"cold": cold, "warm": warm, "throughput": throughput, "peer_accuracy": accuracy}
+            return list(headline(total(confusions)).values())
+
+        scores = {who: accuracy(who) for who in processes}
+    return {"cold": cold, "warm": warm, "folder": folder, "accuracy": scores}
+
+
+def changing(bench: Bench) -> dict[str, float]:
+    """One more image, and a correction, in all of SIFT Flow and in 20 of its images."""
+    photos, training = bench.test_photos("siftflow")[:8], bench.names("siftflow", "train")[:20]
+    with bench.scratch("siftflow") as large, bench.scratch() as small:
+        for name in large.info()["builds"].keys() - {"exemplars"}:
+            large.drop_build(name)
+        small.ingest(dataset=bench.part("siftflow", training), builds="exemplars")
+        mirrored = {photo: large.image(photo.stem) for photo in photos}
+
+        def correct(collection: Collection, name: str) -> None:
+            mask = collection.image(name).mask
+            mask[:16, :16] = mask[-1, -1]
+            collection.relabel(name, mask)
+
+        def add(photo: Path) -> None:
+            image = mirrored[photo]
+            large.add(image.pixels[:, ::-1], image.mask[:, ::-1], f"mirrored {photo.stem}")
+
+        corrections = {"small": partial(correct, small), "large": partial(correct, large)}
+        times = alternate(corrections, training[:8])
+        return times | alternate({"parse": large.parse, "add": add}, photos)
 
 
 def radius_searches(bench: Bench) -> dict[str, Any]:
@@ -108,7 +106,7 @@ def radius_searches(bench: Bench) -> dict[str, Any]:
     with bench.open("siftflow", "slico100") as collection:
         parses = {}
         for method in ("exemplar", "crf"):  # not in turns, or each would evict the other's pages
-            parses |= alternate({method: partial(collection.parse, method=method)}, photos[:60])
+            parses |= alternate({method: partial(collection.parse, method=method)}, photos[:30])
         database = Database(collection.url)
         with (
             builds.reading(database, "slico100") as build,
@@ -133,8 +131,10 @@ def radius_searches(bench: Bench) -> dict[str, Any]:
                     database, build, votes.retrieved, votes.described.features, threads
                 )
 
-            queries = [Query(collection.image(photo.stem).raster) for photo in photos[:16]]
-            found = [superparsing.gather(database, build, query, {}) for query in queries]
+            queries = [Query(collection.image(photo.stem).raster) for photo in photos[:10]]
+            found = [
+                superparsing.gather(database, build, query, LocalSettings()) for query in queries
+            ]
             tasks = {
                 "plain": plain,
                 "one": partial(pruned, 1),
@@ -173,7 +173,6 @@ def everything_else(bench: Bench) -> dict[str, float]:
                 f"SELECT * FROM {view}"
             )
         times = alternate(quick, photos[:4])
-        times["`superdb parse`, 200 photos"] = seconds(command, *photos)
         times["Python: evaluate, 200 images"] = seconds(collection.evaluate)
         times["Python: audit"] = seconds(collection.audit)
         times["Python: backup"] = seconds(collection.backup, backup, overwrite=True)
