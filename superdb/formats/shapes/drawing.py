@@ -49,18 +49,26 @@ def draw(
     objects = np.zeros(labels.shape, np.int32)
     numbers: dict[Hashable, int] = {}
     for shape in shapes:
-        own = shape.figure.box
-        box = max(own[0], left), max(own[1], top), min(own[2], right), min(own[3], bottom)
-        if box[0] >= box[2] or box[1] >= box[3]:
+        if not (box := _overlap(shape.figure.box, window)):
             continue
         value = UNLABELLED if shape.name is None else value_of(shape.name)
         is_object = shape.key is not None and value not in (background, UNLABELLED)
         number = numbers.setdefault((value, shape.key), len(numbers) + 1) if is_object else 0
         inside = shape.figure.fill(box)
-        place = np.s_[box[1] - top : box[3] - top, box[0] - left : box[2] - left]
+        place = _slices(box, window)
         np.copyto(labels[place], value, where=inside)
         np.copyto(objects[place], number, where=inside)
     return Annotation(labels, objects=objects if numbers else None)
+
+
+def _overlap(one: Box, other: Box) -> Box | None:
+    left, top = max(one[0], other[0]), max(one[1], other[1])
+    right, bottom = min(one[2], other[2]), min(one[3], other[3])
+    return (left, top, right, bottom) if left < right and top < bottom else None
+
+
+def _slices(box: Box, outer: Box) -> tuple[slice, slice]:
+    return slice(box[1] - outer[1], box[3] - outer[1]), slice(box[0] - outer[0], box[2] - outer[0])
 
 
 def largest_first(shapes: Iterable[Shape]) -> list[Shape]:
@@ -90,26 +98,37 @@ def box_around(points: np.ndarray, margin: float = 0) -> Box:
 
 def polygons(parts: Iterable[Sequence[np.ndarray]]) -> Figure:
     """The pixels whose centres lie inside. Each part is an outer ring and then its holes."""
-    from pycocotools.mask import decode, frPyObjects  # slow to import
-
-    kept = [[ring for ring in part if len(ring) > 2] for part in parts if len(part[0]) > 2]
+    kept = [
+        [(ring, box_around(ring)) for ring in part if len(ring) > 2]
+        for part in parts
+        if len(part[0]) > 2
+    ]
     if not kept:
         return bitmap(np.zeros((0, 0), bool))
 
-    def fill(box: Box) -> np.ndarray:
-        size = box[3] - box[1], box[2] - box[0]
-        inside = np.zeros(size, bool)
-        for part in kept:
-            outer, *holes = frPyObjects([(ring - box[:2]).ravel().tolist() for ring in part], *size)
-            own = decode(outer).view(bool)
-            for hole in holes:
-                own &= ~decode(hole).view(bool)
-            inside |= own
+    def fill(window: Box) -> np.ndarray:
+        inside = np.zeros((window[3] - window[1], window[2] - window[0]), bool)
+        for (outer, outer_box), *holes in kept:
+            if box := _overlap(outer_box, window):
+                own = _fill_ring(outer, box)
+                for hole, hole_box in holes:
+                    if shown := _overlap(hole_box, box):
+                        own[_slices(shown, box)] &= ~_fill_ring(hole, shown)
+                inside[_slices(box, window)] |= own
         return inside
 
-    outers = [part[0] for part in kept]
-    area = sum(cv2.contourArea((ring - ring[0]).astype(np.float32)) for ring in outers)
-    return Figure(box_around(np.concatenate(outers)), fill, area)
+    rings, boxes = zip(*(part[0] for part in kept))
+    lefts, tops, rights, bottoms = zip(*boxes)
+    area = sum(cv2.contourArea((ring - ring[0]).astype(np.float32)) for ring in rings)
+    return Figure((min(lefts), min(tops), max(rights), max(bottoms)), fill, area)
+
+
+def _fill_ring(ring: np.ndarray, box: Box) -> np.ndarray:
+    from pycocotools.mask import decode, frPyObjects  # slow to import
+
+    [encoded] = frPyObjects([(ring - box[:2]).ravel().tolist()], box[3] - box[1], box[2] - box[0])
+    # OpenCV turns its column-major result round far faster than NumPy reads across it.
+    return cv2.transpose(decode(encoded).T).view(bool)
 
 
 def filled(geometry: Any) -> Figure:
@@ -154,11 +173,8 @@ def turned(points: np.ndarray, pivot: np.ndarray, degrees: float) -> np.ndarray:
 
 def bitmap(inside: np.ndarray, left: int = 0, top: int = 0) -> Figure:
     """`inside` is a bool patch, with its corner at this pixel of the image."""
-    return Figure(
-        (left, top, left + inside.shape[1], top + inside.shape[0]),
-        lambda box: inside[box[1] - top : box[3] - top, box[0] - left : box[2] - left],
-        int(np.count_nonzero(inside)),
-    )
+    own = left, top, left + inside.shape[1], top + inside.shape[0]
+    return Figure(own, lambda box: inside[_slices(box, own)], int(np.count_nonzero(inside)))
 
 
 def runs(counts: np.ndarray, size: Size, *, by_column: bool = False) -> Figure:
