@@ -16,7 +16,9 @@ from superdb.core.errors import SuperdbError
 from superdb.core.limits import UNLABELLED
 from superdb.core.parse import Parse
 from superdb.formats import WRITTEN_FORMATS, read_back, read_dataset
+from superdb.formats.base import Page
 from superdb.formats.images.opening import open_raster
+from superdb.formats.registry import writer_of
 from superdb.outputs.ledger import Ledger
 from superdb.outputs.pre_annotations import PreAnnotations, annotation_files
 
@@ -155,3 +157,14 @@ def test_a_very_long_name_is_shortened(tmp_path, format):
             tmp_path / "out", format, save(tmp_path / f"{'é' * 125}{last}.png", photo()), {1: "cat"}
         )
     assert len({entry.read().name for entry in read_dataset(tmp_path / "out").entries}) == 2
+
+
+def test_labelme_draws_what_lies_in_a_hole_over_it():
+    shapes = writer_of("labelme").record(Page(touching_objects()))["shapes"]
+    assert [shape["label"] for shape in shapes] == ["café", "_background_", *["café"] * 3]
+    assert {shape["shape_type"] for shape in shapes} == {"polygon"}
+
+
+def test_no_coco_category_is_zero():
+    categories = writer_of("coco").join({}, {0: "sea", 1: "sky"})["categories"]
+    assert {each["name"]: each["id"] for each in categories} == {"sky": 1, "sea": 2}

@@ -1,1 +1,0 @@
-from superdb.formats.classes.ignoring import is_ignored  # noqa: F401

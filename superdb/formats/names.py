@@ -1,1 +1,0 @@
-from superdb.formats.folder.names import BACKGROUND, class_name  # noqa: F401
