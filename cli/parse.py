@@ -23,13 +23,42 @@ app = Typer()
 @app.command()
 def parse(
     paths: Annotated[
-        list[Path], Argument(metavar="IMAGE_OR_DIR...", help="Photos, or folders of them.")
+        list[Path], Argument(metavar="IMAGE_OR_DIR...", help="Images, or folders of them.")
     ],
     method: shared.MethodName = "exemplar",
     superpixels: shared.Superpixels = None,
     out: shared.Out = DEFAULT_OUT,
     format: Annotated[
-        str | None, Option(metavar="labelme|coco", help="Also write pre-annotations to correct.")
+        str | None,
+        Option(
+            metavar="labelme|coco|yolo|labelstudio|geojson",
+            help="Also write pre-annotations to correct.",
+        ),
+    ] = None,
+    measure: Annotated[
+        bool, Option("--measure", help="Also write STEM.objects.png, objects.csv and areas.csv.")
+    ] = False,
+    pixel_size: Annotated[
+        str | None,
+        Option(
+            metavar="SIZE",
+            help="For --measure and --save: a pixel's side, such as '0.65 um'. "
+            "Default: the file's own scale, else pixels.",
+        ),
+    ] = None,
+    probabilities: Annotated[
+        bool,
+        Option(
+            "--probabilities", help="Also write STEM.probabilities.tif, a channel for each class."
+        ),
+    ] = False,
+    bands: Annotated[
+        str | None,
+        Option(metavar="LIST", help="The bands to use, counted from 1. Default: as at ingest."),
+    ] = None,
+    pages: Annotated[
+        str | None,
+        Option(metavar="bands|slices", help="What a TIFF's pages are, where the file doesn't say."),
     ] = None,
     save: Annotated[bool, Option("--save", help="Also keep the results as rows, for SQL.")] = False,
     detail: shared.Detail = None,
@@ -38,20 +67,27 @@ def parse(
     scheduler: shared.Scheduler = None,
     db: Db = None,
 ) -> None:
-    """Label every pixel. Writes STEM.labels.png, STEM.overlay.jpg and STEM.json."""
+    """Label every pixel. Writes STEM.labels.png, STEM.overlay.jpg and STEM.json.
+
+    A map, a stack or a very large image gets STEM.labels.tif. After an interruption, the same
+    command goes on with the next window or slice.
+    """
     from superdb.outputs import OutputWriter
 
     options = method_options(superpixels, assignments, untuned, detail)
     failed = False
     with existing(db, scheduler) as collection:
         files = collection.find_images(paths)
-        with OutputWriter(out, files, format) as writer:
-            for file, result in collection.parse_many(files, method, save=save, **options):
+        options |= {"probabilities": probabilities, "bands": bands, "pages": pages}
+        options |= {"save": save, "pixel_size": pixel_size, "resume_in": out}
+        with OutputWriter(out, files, format, measure, pixel_size) as writer:
+            for file, result in collection.parse_many(files, method, **options):
                 if isinstance(result, SuperdbError):
                     log.warning("Skipped: %s", result)
                     failed = True
                     continue
                 written = writer.write(result, file)
+                result.discard()
                 for note in written.notes:
                     log.info(note)
                 say(written.files[1])

@@ -259,13 +259,3 @@ def _save(
             plane, slice_number = result.plane(number), number + 1 if result.raster.axes else None
             contacts = touching(plane.labels)
             saved_parses.save(connection, plane, name, path, contacts, slice_number, pixel_size)
-
-
-def parse_image(database: Database, method: Method, image: ImageLike, save: bool) -> ParseResult:
-    return parse_one(database, Workers(), method, image, ParseOptions(save))
-
-
-def parse_files(
-    database: Database, workers: Workers, method: Method, files: Sequence[Path], save: bool
-) -> Iterator[tuple[Path, ParseResult | SuperdbError]]:
-    return parse_many(database, workers, method, files, ParseOptions(save))

@@ -74,7 +74,7 @@ def plan(
     factor = 2 if patch_side > _COARSE_PATCH else 0.5 if 0 < patch_side < _FINE_PATCH else 1
     side = min(_CORE * factor / raster.zoom, _LARGEST_CORE)
     down, across = (_even_part(length, side) for length in raster.shape)
-    margin = 4 * math.ceil(_MARGIN * max(factor, 1) / raster.zoom / 4)
+    margin = 4 * math.ceil(_MARGIN / raster.zoom / 4)
     return Tiling(raster.shape, (down, across), margin, keeps_scale=True)
 
 

@@ -1,0 +1,173 @@
+"""Bands, stacks, maps, scale and windows, from ingest to the files that parse writes."""
+
+import json
+
+import cv2
+import numpy as np
+import pytest
+import rasterio
+import tifffile
+from PIL import Image
+
+import superdb
+from superdb.formats.images import tiff
+from superdb.outputs import OutputWriter
+from superdb.workflows import stitching, windows
+
+BANDS, CLASSES = 5, ["dry", "water"]
+PLACE = {"crs": "EPSG:32616", "transform": rasterio.Affine(2, 0, 7e5, 0, -2, 4e6)}
+
+
+def field(seed, height=96, width=96):
+    """(bands, H, W) and its mask. Only the last band shows the water."""
+    random = np.random.default_rng(seed)
+    coarse = random.random((height // 24, width // 24))
+    mask = cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC) > 0.5
+    bands = random.normal(2000, 60, (BANDS, height, width))
+    bands[-1] -= 600 * mask
+    return bands.astype(np.int16), mask.astype(np.uint8)
+
+
+def write_map(path, bands, **place):
+    path.parent.mkdir(exist_ok=True)
+    shape = dict(zip(("count", "height", "width"), bands.shape))
+    with rasterio.open(path, "w", dtype=bands.dtype, nodata=-1, **shape, **PLACE | place) as file:
+        file.write(bands)
+    return path
+
+
+def write_fields(folder, seeds):
+    for seed in seeds:
+        bands, mask = field(seed)
+        bands[:, :8] = -1
+        write_map(folder / f"images/{seed}.tif", bands)
+        (folder / "masks").mkdir(exist_ok=True)
+        Image.fromarray(mask).save(folder / f"masks/{seed}.png")
+    (folder / "classes.txt").write_text("\n".join(CLASSES))
+    return folder
+
+
+def parse_to(collection, file, out, **options):
+    with OutputWriter(out, [file], measure=options.pop("measure", False)) as writer:
+        [(_, result)] = collection.parse_many([file], resume_in=out, **options)
+        writer.write(result, file)
+    return result
+
+
+@pytest.fixture(scope="module")
+def fields(new_database, tmp_path_factory):
+    with superdb.open(new_database()) as collection:
+        collection.ingest(
+            write_fields(tmp_path_factory.mktemp("fields"), [0, 1]), builds="exemplars"
+        )
+        yield collection
+
+
+@pytest.fixture
+def small_windows(monkeypatch):
+    monkeypatch.setattr(tiff, "_LARGE", 100**2)
+    monkeypatch.setattr(windows, "_CORE", 96)
+    monkeypatch.setattr(windows, "_MARGIN", 16)
+    monkeypatch.setattr(windows, "_FINE_PATCH", 0)
+
+
+def test_a_map_comes_out_in_place_with_no_class_at_no_data(fields, tmp_path):
+    assert (fields.image("0").mask[:8] == superdb.UNLABELLED).all()
+    bands, mask = field(7)
+    bands[:, 80:] = -1
+    result = parse_to(fields, write_map(tmp_path / "a.tif", bands), tmp_path, probabilities=True)
+    with rasterio.open(tmp_path / "a.labels.tif") as file:
+        assert (file.crs, file.transform) == (PLACE["crs"], PLACE["transform"])
+        assert file.colormap(1)[1][:3] == fields.colours[1]
+        labels = file.read(1, masked=True)
+    assert labels.mask[80:].all() and not labels.mask[:80].any()
+    assert (labels[:80] == mask[:80]).mean() > 0.95
+    assert sum(segment.area for segment in result.segments) == 80 * 96
+    with rasterio.open(tmp_path / "a.probabilities.tif") as file:
+        assert (file.descriptions, file.transform) == (tuple(CLASSES), PLACE["transform"])
+        probabilities = file.read()
+    assert np.isnan(probabilities[:, 80:]).all()
+    assert np.allclose(probabilities[:, :80].sum(axis=0), 1, atol=1e-3)
+    assert np.array_equal(probabilities[:, :80].argmax(axis=0), labels[:80])
+
+
+def test_finer_pixels_are_resampled_to_the_collections(fields, tmp_path):
+    bands, _ = field(7)
+    usual = fields.parse(write_map(tmp_path / "a.tif", bands)).labels
+    transform = rasterio.Affine(2 / 3, 0, 7e5, 0, -2 / 3, 4e6)
+    finer = write_map(tmp_path / "b.tif", bands.repeat(3, 1).repeat(3, 2), transform=transform)
+    assert np.array_equal(fields.parse(finer).labels[1::3, 1::3], usual)
+
+
+def test_images_with_other_bands_are_refused_by_name(fields, tmp_path):
+    photo = tmp_path / "images/photo.png"
+    photo.parent.mkdir()
+    Image.new("RGB", (96, 96)).save(photo)
+    [(_, error)] = fields.parse_many([photo])
+    assert "photo.png: has 3 bands, but the collection's images have 5" in str(error)
+    with pytest.raises(superdb.SuperdbError, match="photo: has 3 bands"):
+        fields.add(photo, np.zeros((96, 96), int))
+    assert len(fields.sql("SELECT 1 FROM images")) == 2
+
+
+def test_a_stack_keeps_its_axes(fields, tmp_path):
+    stack, masks = map(np.array, zip(*(field(seed) for seed in range(10, 14))))
+    metadata = {"axes": "TZCYX", "unit": "m", "spacing": 3}
+    stack, file = stack.reshape(2, 2, BANDS, 96, 96), tmp_path / "a.tif"
+    tifffile.imwrite(file, stack, imagej=True, metadata=metadata, resolution=(0.5, 0.5))
+    result = parse_to(fields, file, tmp_path / "out", probabilities=True, measure=True)
+    with tifffile.TiffFile(tmp_path / "out/a.labels.tif") as labels:
+        assert (labels.series[0].axes, labels.imagej_metadata["spacing"]) == ("TZYX", 3)
+        assert np.array_equal(labels.asarray(), result.labels)
+    assert (result.labels.reshape(masks.shape) == masks).mean() > 0.95
+    probabilities = tifffile.imread(tmp_path / "out/a.probabilities.tif")
+    assert np.array_equal(probabilities, result.probabilities)
+    assert (probabilities.argmax(axis=2) == result.labels).mean() > 0.999
+    assert tifffile.imread(tmp_path / "out/a.objects.tif").shape == (2, 2, 96, 96)
+    segments = json.loads((tmp_path / "out/a.json").read_text())["segments"]
+    assert {segment["slice"] for segment in segments} == {1, 2, 3, 4}
+
+
+def test_a_large_scene_goes_by_window_and_resumes(fields, tmp_path, monkeypatch, small_windows):
+    bands, mask = field(7, 168, 192)
+    file, out = write_map(tmp_path / "a.tif", bands, tiled=True), tmp_path / "out"
+    parsed, label = [], stitching.label
+
+    def interrupted(*arguments):
+        parsed.append(arguments[-1].raster.position.transform)
+        if parsed[-1][5] != PLACE["transform"].f:  # below the first row of windows
+            raise KeyboardInterrupt
+        return label(*arguments)
+
+    monkeypatch.setattr(stitching, "label", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        parse_to(fields, file, out)
+    parsed.clear()
+    monkeypatch.setattr(stitching, "label", lambda *each: parsed.append(1) or label(*each))
+    result = parse_to(fields, file, out, measure=True)
+    assert len(parsed) == 2
+    with rasterio.open(out / "a.labels.tif") as labels:
+        assert labels.transform == PLACE["transform"] and labels.compression
+        right = labels.read(1) == mask
+    assert min(right.mean(), right[82:86].mean(), right[:, 94:98].mean()) > 0.95
+    assert sum(row["area_m2"] for row in result.measure().areas) == 4 * mask.size
+    result.discard()
+    assert not (out / ".superdb-unfinished").exists()
+
+
+def test_a_large_scene_stores_only_its_labelled_spots(empty, tmp_path, monkeypatch, small_windows):
+    monkeypatch.setattr("superdb.formats.images.pieces.CELL", 96)
+    bands, mask = field(7, 288, 288)
+    write_map(tmp_path / "images/a.tif", bands, tiled=True)
+    spots = np.full((1, 288, 288), -1, np.int16)
+    spots[0, 100:180, 200:280] = mask[100:180, 200:280]
+    write_map(tmp_path / "masks/a.tif", spots)
+    empty.ingest(tmp_path, builds="exemplars", bands="4,5")
+    [row] = empty.sql("SELECT name, width FROM images")
+    assert row == {"name": "a_x192_y96", "width": 96}
+    stored = empty.image(row["name"]).raster
+    assert np.array_equal(stored.samples, np.moveaxis(bands[3:, 96:192, 192:], 0, 2))
+
+    empty.ingest(tmp_path, bands="all")  # which outdates the build
+    bands, mask = field(8)
+    assert (empty.parse(np.moveaxis(bands, 0, 2)).labels == mask).mean() > 0.8
