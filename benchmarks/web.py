@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import httpx
@@ -44,13 +45,12 @@ class Page:
 
 
 @contextmanager
-def _served(url: str) -> Iterator[tuple[Page, psutil.Process]]:
-    command = [sys.executable, "-m", "superdb", "serve", "--port", "0", "--db", url]
+def served(url: str, *folder: Path) -> Iterator[tuple[str, psutil.Process]]:
+    """The link of a server in a process of its own."""
+    command = [sys.executable, "-m", "superdb", "serve", "--port", "0", "--db", url, *folder]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            link = server.stdout.readline().split()[-1]
-            with httpx.Client(base_url=f"{link}api/", timeout=300, trust_env=False) as api:
-                yield Page(api), psutil.Process(server.pid)
+            yield server.stdout.readline().split()[-1], psutil.Process(server.pid)
         finally:
             server.terminate()
 
@@ -86,6 +86,11 @@ def _load(page: Page, server: psutil.Process, photo: bytes) -> dict[str, Any]:
 
 def web(bench: Bench) -> dict[str, Any]:
     photos = [photo.read_bytes() for photo in bench.test_photos("voc2007")[:20]]
-    with bench.scratch("voc2007") as collection, _served(collection.url) as (page, server):
+    with (
+        bench.scratch("voc2007") as collection,
+        served(collection.url) as (link, server),
+        httpx.Client(base_url=f"{link}api/", timeout=300, trust_env=False) as api,
+    ):
+        page = Page(api)
         times = alternate({"python": collection.parse, "http": page.parse}, photos)
         return times | _load(page, server, photos[0])

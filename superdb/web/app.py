@@ -1,6 +1,6 @@
 """Puts the routes, the page's files and the guard together."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -12,25 +12,25 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from superdb.collection import Collection
-from superdb.core.errors import SuperdbError
-from superdb.web import catalogue, collection_routes, photo_routes
+from superdb.core.errors import ConflictError, SuperdbError
 from superdb.web.guard import Guard
-from superdb.web.workshop import Workshop
+from superdb.web.routes import ROUTERS
+from superdb.web.services import Services
 
 
-def create_app(collection: Collection, token: str) -> Guard:
-    workshop = Workshop(collection)
+def create_app(collection: Collection, token: str, files: Sequence[Path]) -> Guard:
+    services = Services(collection, files)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        workshop.parsing.submit(_warm_up, collection)
+        services.parsing.submit(_warm_up, collection)
         yield
-        workshop.close()
+        services.close()
 
     app = FastAPI(openapi_url=None, lifespan=lifespan)
-    app.state.workshop = workshop
-    app.include_router(photo_routes.router, prefix="/api")
-    app.include_router(collection_routes.router, prefix="/api")
+    app.state.services = services
+    for router in ROUTERS:
+        app.include_router(router, prefix="/api")
     app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
     for mistake in (SuperdbError, RequestValidationError, HTTPException):
         app.add_exception_handler(mistake, _answer_mistake)
@@ -39,7 +39,7 @@ def create_app(collection: Collection, token: str) -> Guard:
 
 def _warm_up(collection: Collection) -> None:
     """Loads the encoder. Should that fail, the first real parse reports why."""
-    for method in catalogue.methods(collection.info())[:1]:
+    for method in collection.catalogue().overview()["methods"][:1]:
         collection.parse(np.zeros((64, 64, 3), np.uint8), method)
 
 
@@ -49,4 +49,6 @@ async def _answer_mistake(_: Request, error: Exception) -> JSONResponse:
         status, message = error.status_code, error.detail
     elif isinstance(error, RequestValidationError):
         message = " ".join(f"{each['loc'][-1]}: {each['msg']}." for each in error.errors())
+    elif isinstance(error, ConflictError):
+        status = 409
     return JSONResponse({"error": message}, status)

@@ -1,10 +1,14 @@
-"""Arrays at the size that the page shows and paints. Shapes are (height, width)."""
+"""Arrays at the bounded size that programs send and get. Shapes are (height, width)."""
+
+import secrets
 
 import cv2
 import numpy as np
 
 from superdb.core.errors import SuperdbError
+from superdb.core.geometry import Window
 from superdb.core.limits import UNLABELLED
+from superdb.vision.painting import Effect, Patch
 
 GRID_SIDE = 1280
 UNTOUCHED = -1
@@ -18,15 +22,6 @@ def shape_within(shape: tuple[int, ...], side: int = GRID_SIDE) -> Shape:
 
 def resample(values: np.ndarray, shape: Shape) -> np.ndarray:
     return cv2.resize(values, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-
-
-def shrink_picture(pixels: np.ndarray, side: int = GRID_SIDE) -> np.ndarray:
-    height, width = shape_within(pixels.shape, side)
-    if (height, width) == pixels.shape[:2]:
-        return pixels
-    # Averaging at a ratio of exactly two is many times quicker than at any other.
-    doubled = cv2.resize(pixels, (2 * width, 2 * height))
-    return cv2.resize(doubled, (width, height), interpolation=cv2.INTER_AREA)
 
 
 def pack(values: np.ndarray, shape: Shape) -> bytes:
@@ -44,7 +39,13 @@ def unpack_edits(body: bytes, shape: Shape) -> np.ndarray:
     )
 
 
-def apply_edits(mask: np.ndarray, edits: np.ndarray) -> np.ndarray:
-    """The mask is never resampled, so its untouched pixels stay exactly as they are."""
-    touched = resample((edits != UNTOUCHED).view(np.uint8), mask.shape).view(bool)
-    return np.where(touched, resample(edits.astype(np.uint16), mask.shape), mask)
+def as_patches(edits: np.ndarray, whole: Window) -> tuple[Patch, ...]:
+    """At the photo's size. The stored mask is never resampled, so untouched pixels stay exact."""
+    painted = np.where(edits == UNTOUCHED, UNLABELLED, edits)
+    erased = np.where(edits == UNLABELLED, 0, UNLABELLED)
+    layers: dict[Effect, np.ndarray] = {"paint": painted, "erase": erased}
+    return tuple(
+        Patch.of(secrets.token_hex(), 0, whole, resample(labels.astype("u2"), whole.shape), effect)
+        for effect, labels in layers.items()
+        if labels.min() < UNLABELLED
+    )

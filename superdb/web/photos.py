@@ -1,112 +1,189 @@
-"""The photos that clients are working on: holding, parsing and saving them."""
+"""The photos that clients are working on: finding, describing and saving them."""
 
 import hashlib
-from dataclasses import dataclass
-from pathlib import PureWindowsPath
-from typing import Any
+import os
+import re
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote_to_bytes, urlsplit
 
-import numpy as np
+from cachetools import LRUCache, cachedmethod
 from fastapi import HTTPException
 
 from superdb.collection import Collection
 from superdb.core.errors import SuperdbError
-from superdb.core.limits import UNLABELLED
-from superdb.formats.images.decoding import decode_image, open_image
-from superdb.web import catalogue, grids
-from superdb.web.cache import BoundedCache
+from superdb.vision.painting import Edit
+from superdb.web import grids
+from superdb.web.drafts import Draft, Drafts
 
-_ORIGIN = "painted on the page"
+if TYPE_CHECKING:
+    from superdb.workflows.canvas import Canvas, Piece
+
+_SENT_BYTES = 400_000_000
+_MAX_SENT = 32
+_OPEN_PIXELS = 100_000_000
+_MAX_OPEN = 8
 
 
 @dataclass(frozen=True)
 class Photo:
     id: str
-    name: str  # with `sha256`, its identity in the collection
-    sha256: str
+    name: str  # under which it is stored
     file_name: str
-    data: bytes
-    shape: grids.Shape  # upright
+    source: Path | bytes | int = field(repr=False, compare=False)  # or a stored image's id
 
-    @property
-    def grid(self) -> grids.Shape:
-        return grids.shape_within(self.shape)
+    @classmethod
+    def of_file(cls, path: Path) -> "Photo":
+        name = os.fsencode(path.name).decode(errors="backslashreplace")
+        return cls(_digest(os.fsencode(path)), Path(name).stem, name, path)
+
+    @classmethod
+    def of_bytes(cls, file_name: str, data: bytes) -> "Photo":
+        """The id follows from the file, so a client that sends it again can repeat its request."""
+        file = PureWindowsPath(file_name)  # which drops folders written with either slash
+        name = file.stem or "photo"
+        return cls(_digest(data, name.encode()), name, file.name, data)
+
+    @classmethod
+    def of_draft(cls, photo_id: str, draft: Draft) -> "Photo":
+        path = Path(os.fsdecode(unquote_to_bytes(urlsplit(draft.path or "").path)))
+        return cls(photo_id, draft.name, draft.file_name, path)
 
 
-@dataclass(frozen=True)
-class Labelling:
-    labels: np.ndarray
-    coarse_confidence: np.ndarray
+def stored_photo_id(image_id: int) -> str:
+    return f"image-{image_id}"
+
+
+def _digest(*parts: bytes) -> str:
+    joined = b"".join(hashlib.sha256(part).digest() for part in parts)
+    return hashlib.sha256(joined).hexdigest()[:32]
+
+
+def _room_for_file(photo: Photo) -> int:
+    assert isinstance(photo.source, bytes)
+    return max(len(photo.source), _SENT_BYTES // _MAX_SENT)
+
+
+def _room_for_canvas(canvas: "Canvas") -> int:
+    """Two always fit, so that a look at a stored region doesn't close the photo."""
+    height, width = canvas.raster.shape
+    return min(max(height * width, _OPEN_PIXELS // _MAX_OPEN), _OPEN_PIXELS // 2)
 
 
 class Photos:
-    """Files are held longest. Pixels and labels are larger, and are made again when missed."""
-
-    def __init__(self, collection: Collection) -> None:
-        self._collection = collection
-        self._files = BoundedCache[Photo](32, 400_000_000)
-        self._pixels = BoundedCache[np.ndarray](12, 200_000_000)
-        self._labellings = BoundedCache[Labelling](12, 200_000_000)
+    def __init__(self, collection: Collection, drafts: Drafts) -> None:
+        self._collection, self._drafts = collection, drafts
+        self._listed: dict[str, Photo] = {}
+        self._sent = LRUCache[str, Photo](_SENT_BYTES, _room_for_file)
+        self._canvases = LRUCache[Any, "Canvas"](_OPEN_PIXELS, _room_for_canvas)
+        self._guard = threading.Condition()
 
     def get(self, photo_id: str) -> Photo:
-        if photo := self._files.get(photo_id):
+        with self._guard:
+            photo = self._listed.get(photo_id) or self._sent.get(photo_id)
+        if photo:
             return photo
+        if (draft := self._drafts.get(photo_id)) and draft.path:
+            return Photo.of_draft(photo_id, draft)
+        if stored := re.fullmatch(r"image-([0-9]{1,9})", photo_id):
+            return Photo(photo_id, "", "", int(stored[1]))
         raise HTTPException(410, "That photo is no longer held. Send it again.")
 
-    def upload(self, file_name: str, data: bytes) -> dict[str, Any]:
-        file = PureWindowsPath(file_name)  # which drops folders written with either slash
-        return self._hold(file.stem or "photo", file.name, data)
+    def add_file(self, path: Path) -> Photo:
+        photo = Photo.of_file(path)
+        return self._listed.setdefault(photo.id, photo)
 
-    def open_stored(self, image: str) -> dict[str, Any]:
-        name, data = catalogue.original_file(self._collection, image)
-        with open_image(data, name) as opened:
-            suffix = str(opened.format).lower().replace("jpeg", "jpg")
-        return self._hold(name, f"{name}.{suffix}", data)
+    def hold(self, photo: Photo) -> Photo:
+        """Keeps a photo that a program sent, in memory and for a while."""
+        self.canvas(photo)  # refuses what is no image
+        with self._guard:
+            self._sent[photo.id] = photo
+        self.change(photo, image_ids=frozenset())
+        return photo
 
-    def _hold(self, name: str, file_name: str, data: bytes) -> dict[str, Any]:
-        sha256 = hashlib.sha256(data).hexdigest()
-        # The id follows from the file, so a client that sends it again can repeat its request.
-        photo_id = hashlib.sha256(f"{sha256}{name}".encode()).hexdigest()[:32]
-        pixels = self._decode(photo_id, data, file_name)
-        height, width = pixels.shape[:2]
-        photo = Photo(photo_id, name, sha256, file_name, data, (height, width))
-        self._files.put(photo_id, photo, len(data))
+    def keep(self, photo: Photo, data: bytes) -> Photo:
+        """Keeps a dropped file until it is taken off the queue."""
+        canvas = self.canvas(photo)
+        path = self._drafts.keep_upload(photo.id, data).as_uri()
+        names = {"name": canvas.name, "file_name": canvas.file_name}
+        draft = self.change(photo, path=path, is_upload=True, image_ids=frozenset(), **names)
+        return Photo.of_draft(photo.id, draft)
+
+    @cachedmethod(
+        lambda self: self._canvases,
+        key=lambda _, photo: (photo.id, _age(photo.source)),
+        condition=lambda self: self._guard,
+    )
+    def canvas(self, photo: Photo) -> "Canvas":
+        return self._collection.canvas(photo.source, photo.file_name)
+
+    def edits(self, photo: Photo) -> tuple[Edit, ...]:
+        draft = self._drafts.get(photo.id)
+        return draft.edits if draft else ()
+
+    def edit(self, photo: Photo, how: Callable[[Draft], Draft]) -> Draft:
+        path = photo.source.as_uri() if isinstance(photo.source, Path) else None
+        blank = Draft(name=self.canvas(photo).name, file_name=photo.file_name, path=path)
+        return self._drafts.change(photo.id, blank, how)
+
+    def change(self, photo: Photo, **changes: Any) -> Draft:
+        return self.edit(photo, lambda draft: draft.model_copy(update=changes))
+
+    def _look_up(self, photo: Photo) -> tuple[Draft, "tuple[Piece, ...]", bool]:
+        """Its draft, what is stored of it, and whether some of that has been removed."""
+        pieces = self.canvas(photo).pieces()
+        draft = self.change(photo)
+        expected = 1 if isinstance(photo.source, int) else len(draft.image_ids)
+        if len(pieces) < expected:
+            return draft, pieces, True
+        return self.change(photo, image_ids=frozenset(each.id for each in pieces)), pieces, False
+
+    def describe(self, photo: Photo) -> dict[str, Any]:
+        stamp = self._collection.catalogue().stamp()
+        canvas = self.canvas(photo)
+        draft, pieces, is_removed = self._look_up(photo)
+        raster, grid = canvas.raster, grids.shape_within(canvas.raster.shape)
         return {
-            "id": photo_id,
-            "name": name,
-            "width": width,
-            "height": height,
-            "grid": {"width": photo.grid[1], "height": photo.grid[0]},
-            "stored": self._stored_name(photo),
+            "id": photo.id,
+            "name": canvas.name,
+            "width": raster.shape[1],
+            "height": raster.shape[0],
+            "grid": {"width": grid[1], "height": grid[0]},
+            "stored": pieces[0].image if pieces else None,
+            "planes": raster.planes,
+            "axes": dict(raster.axes),
+            "bands": raster.band_count,
+            "by_window": canvas.preview.goes_by_window(),
+            "pieces": [each.as_dict() for each in pieces],
+            "labelled_planes": sorted({each.plane for each in (*pieces, *draft.edits)}),
+            "is_removed": is_removed,
+            "unsaved": len(draft.edits),
+            "undone": len(draft.undone),
+            "version": _digest(stamp.encode(), *(edit.id.encode() for edit in draft.edits)),
         }
 
-    def _decode(self, photo_id: str, data: bytes, file_name: str) -> np.ndarray:
-        pixels = decode_image(data, file_name)
-        return self._pixels.put(photo_id, pixels, pixels.nbytes)
-
-    def _stored_name(self, photo: Photo) -> str | None:
-        return catalogue.stored_name(self._collection, photo.name, photo.sha256)
-
-    def pixels(self, photo: Photo) -> np.ndarray:
-        held = self._pixels.get(photo.id)
-        return self._decode(photo.id, photo.data, photo.file_name) if held is None else held
-
-    def parse(self, photo: Photo, method: str) -> Labelling:
-        result = self._collection.parse(self.pixels(photo), method)
-        labelling = Labelling(result.labels, result.coarse_confidence)
-        size = result.labels.nbytes + result.coarse_confidence.nbytes
-        return self._labellings.put((photo.id, method), labelling, size)
-
-    def last_parse(self, photo: Photo, method: str) -> Labelling:
-        return self._labellings.get((photo.id, method)) or self.parse(photo, method)
-
-    def truth(self, photo: Photo) -> np.ndarray:
-        """The stored mask, which for a new photo is all unlabelled."""
-        if stored := self._stored_name(photo):
-            return self._collection.image(stored).mask
-        return np.full(photo.shape, UNLABELLED, np.uint16)
-
-    def save(self, photo: Photo, edits: np.ndarray) -> str:
-        if (edits == grids.UNTOUCHED).all():
+    def save(self, photo: Photo, edits: tuple[Edit, ...]) -> str:
+        """Returns the name of the stored image, or of the last one where there are several."""
+        canvas = self.canvas(photo)
+        if self._look_up(photo)[2]:
+            raise SuperdbError(
+                f"This image was removed from the collection, so nothing was saved. "
+                f"To store {canvas.name} again, treat it as new."
+            )
+        if not edits:
             raise SuperdbError("There is nothing to save. Paint or accept a region first.")
-        mask = grids.apply_edits(self.truth(photo), edits)
-        return self._collection.add(photo.data, mask, photo.name, _ORIGIN)
+        name = canvas.save(edits)
+        self.edit(photo, lambda draft: draft.without(edits))
+        self._look_up(photo)
+        return name
+
+
+def _age(source: Path | bytes | int) -> object:
+    """A file that is changed on disk is opened again."""
+    try:
+        return source.stat().st_mtime_ns if isinstance(source, Path) else None
+    except OSError:
+        return None

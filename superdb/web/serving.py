@@ -4,6 +4,8 @@ import os
 import secrets
 import signal
 import socket
+from collections.abc import Sequence
+from pathlib import Path
 
 import uvicorn
 
@@ -12,10 +14,13 @@ from superdb.core.errors import SuperdbError
 from superdb.web.app import create_app
 
 
-def serve(collection: Collection, port: int) -> None:
-    """Prints the link, and returns on Ctrl-C or SIGTERM. Port 0 picks a free one."""
+def serve(collection: Collection, port: int, files: Sequence[Path] = ()) -> None:
+    """Prints the link, and returns on Ctrl-C or SIGTERM. Port 0 picks a free one.
+
+    `files` are the photos to label.
+    """
     with listen(port) as listener:
-        server, link = prepare(collection, listener)
+        server, link = prepare(collection, listener, files)
         # uvicorn raises the signal again once it has stopped, which would end the process.
         endings = signal.SIGINT, signal.SIGTERM
         handlers = {ending: signal.signal(ending, server.handle_exit) for ending in endings}
@@ -39,11 +44,13 @@ def listen(port: int) -> socket.socket:
     return listener
 
 
-def prepare(collection: Collection, listener: socket.socket) -> tuple[uvicorn.Server, str]:
+def prepare(
+    collection: Collection, listener: socket.socket, files: Sequence[Path] = ()
+) -> tuple[uvicorn.Server, str]:
     """A server with a new token, and the link that holds it."""
     token = secrets.token_hex(16)
     config = uvicorn.Config(
-        create_app(collection, token),
+        create_app(collection, token, files),
         log_level="warning",
         ws="none",
         proxy_headers=False,

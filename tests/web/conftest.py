@@ -3,60 +3,114 @@
 import os
 import shutil
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import httpx
 import pytest
+from person import Person
 from playwright.sync_api import expect, sync_playwright
+from scenes import write_scenes
 
+import superdb
+from superdb.web import drafts
 from superdb.web.serving import listen, prepare
+
+BROWSER = os.environ.get("SUPERDB_BROWSER", "chromium")
+
+
+@pytest.fixture(autouse=True)
+def state_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    monkeypatch.setattr(drafts, "user_state_path", lambda name: tmp_path / "state" / name)
+    return tmp_path / "state"
+
+
+@pytest.fixture(scope="session")
+def few_backup(new_database, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("few")
+    with superdb.open(new_database()) as collection:
+        collection.ingest(write_scenes(folder / "train", range(3)), builds="exemplars")
+        collection.ingest(write_scenes(folder / "test", [100]), split="test", builds="exemplars")
+        collection.backup(folder / "few.superdb")
+    return folder / "few.superdb"
+
+
+@pytest.fixture
+def few(empty, few_backup):
+    """Three training scenes and one for testing, with one build, so that changes are quick."""
+    empty.restore(few_backup)
+    return empty
+
+
+@contextmanager
+def served(collection, files=(), port=0):
+    with listen(port) as listener:
+        server, link = prepare(collection, listener, files)
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield link
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@pytest.fixture
+def serving():
+    return served
 
 
 @pytest.fixture
 def link_to():
     with ExitStack() as stack:
-
-        def start(collection):
-            listener = stack.enter_context(listen(0))
-            server, link = prepare(collection, listener)
-            thread = threading.Thread(target=server.run, args=([listener],))
-            thread.start()
-            stack.callback(thread.join)
-            stack.callback(setattr, server, "should_exit", True)
-            return link
-
-        yield start
+        yield lambda *arguments: stack.enter_context(served(*arguments))
 
 
 @pytest.fixture
 def api_of(link_to):
     with ExitStack() as stack:
-        yield lambda collection: stack.enter_context(
-            httpx.Client(base_url=f"{link_to(collection)}api/", timeout=120, trust_env=False)
+        yield lambda *arguments: stack.enter_context(
+            httpx.Client(base_url=f"{link_to(*arguments)}api/", timeout=120, trust_env=False)
         )
 
 
 @pytest.fixture(scope="module")
-def browser():
-    chromium = os.environ.get("SUPERDB_CHROMIUM") or shutil.which("chromium")
-    assert chromium, "The page's tests need Chromium. Install it, or set SUPERDB_CHROMIUM."
-    expect.set_options(timeout=60_000)
+def browsers():
+    """Starts each when it is first asked for."""
+    expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        started = {}
+
+        def browser(name):
+            variable = f"SUPERDB_{name.upper()}"
+            path = os.environ.get(variable) or shutil.which(name) or shutil.which(f"{name}-esr")
+            assert path, f"The page's tests need {name}. Install it, or set {variable}."
+            if name not in started:
+                channel = "moz-firefox" if name == "firefox" else None  # the ordinary build
+                started[name] = getattr(playwright, name).launch(
+                    executable_path=path, channel=channel
+                )
+            return started[name]
+
+        yield browser
 
 
 @pytest.fixture
-def visit(browser, link_to):
-    """Opens a collection's page. A script error or a breach of the CSP fails the test."""
-    errors = []
-    with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
+def visit(browsers, link_to):
+    """Opens a link or a collection. A script error or a breach of the CSP fails the test."""
+    errors, contexts = [], {}
 
-        def open_page(collection):
-            page = context.new_page()
-            page.on("pageerror", lambda error: errors.append(error))
-            page.on("console", lambda said: "Security" in said.text and errors.append(said.text))
-            page.goto(link_to(collection))
-            return page
+    def open_page(place, files=(), browser=BROWSER, **device):
+        if browser not in contexts:
+            device = {"viewport": {"width": 1100, "height": 700}} | device
+            contexts[browser] = browsers(browser).new_context(**device)
+        page = contexts[browser].new_page()
+        page.on("pageerror", lambda error: errors.append(error))
+        page.on("console", lambda said: "Security" in said.text and errors.append(said.text))
+        page.goto(place if isinstance(place, str) else link_to(place, files))
+        return Person(page)
 
-        yield open_page
+    yield open_page
+    for context in contexts.values():
+        context.close()
     assert not errors

@@ -1,19 +1,25 @@
 import io
+import json
 import signal
 import subprocess
 import sys
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import numpy as np
 import pytest
+import tifffile
 from PIL import ExifTags, Image
 from scenes import GRASS, ROAD, SKY, scene
 
+import superdb
 from superdb import UNLABELLED, SuperdbError
-from superdb.web import workshop
-from superdb.web.cache import BoundedCache
+from superdb.formats import WRITTEN_FORMATS
+from superdb.web import parameters
 from superdb.web.serving import listen, serve
+
+STROKE = {"id": "one", "kind": "stroke", "label": ROAD, "size": 3, "points": [[5.5, 5.5]]}
 
 
 def file_of(pixels, image_format="PNG", **options):
@@ -22,7 +28,7 @@ def file_of(pixels, image_format="PNG", **options):
     return buffer.getvalue()
 
 
-class Held:
+class Sent:
     """A photo on the server, with edits that start untouched."""
 
     def __init__(self, api, reply):
@@ -39,7 +45,7 @@ class Held:
 
 
 def upload(api, data, name="photo.png"):
-    return Held(api, api.post("photos", params={"name": name}, content=data))
+    return Sent(api, api.post("photos", params={"name": name}, content=data))
 
 
 def test_a_parse_is_the_python_calls(stocked, api_of):
@@ -100,16 +106,26 @@ def test_mistakes_get_a_message(stocked, api_of, scenes, monkeypatch):
         (photo.send_edits("export"), "id 777"),
         (api.get("images/thumbnail?image=scene0&box=150,0,50,5"), "not inside"),
         (api.post("classes?name=+"), "printable"),
+        (api.post("classes/77/delete"), "merged or deleted"),
+        (api.post("audit/none/fix"), "Run the audit again"),
+        (api.post("images/remove", json=["a\0"]), "pattern"),
+        (api.get("photos/image-999"), "was removed"),
+        (api.get(f"{photo.path}/tiles/0/9/0"), "not inside"),
+        (api.get(f"{photo.path}/tiles/0/0/0?bands=4"), "bands 1 to 3"),
+        (api.get(f"{photo.path}/labels/0/0/0?plane=1"), "planes 0 to 0"),
+        (api.get(f"{photo.path}/download?format=gif"), "gif"),
+        (api.post(f"{photo.path}/edits", json=STROKE | {"label": 777}), "id 777"),
+        (api.post(f"{photo.path}/edits", json=STROKE | {"points": []}), "points"),
     ]:
         assert reply.is_client_error and words in reply.json()["error"]
-    monkeypatch.setattr(workshop, "MAX_UPLOAD_BYTES", 1000)
+    monkeypatch.setattr(parameters, "MAX_UPLOAD_BYTES", 1000)
     assert api.post("photos", content=iter([bytes(600)] * 2)).status_code == 413
 
 
-def test_a_turned_photo_is_saved_upright_with_a_high_class_id(copy, api_of):
-    api, exif = api_of(copy), Image.Exif()
+def test_a_turned_photo_is_saved_upright_with_a_high_class_id(few, api_of):
+    api, exif = api_of(few), Image.Exif()
     exif[ExifTags.Base.Orientation] = 6
-    copy.sql("INSERT INTO classes (id, name) VALUES (300, 'kite')", write=True)
+    few.sql("INSERT INTO classes (id, name) VALUES (300, 'kite')", write=True)
     data = file_of(np.rot90(scene(200)[0]), "JPEG", exif=exif)
     photo = upload(api, data, "../up/turned.jpg")
     assert "nothing to save" in photo.send_edits("save").json()["error"]
@@ -121,28 +137,28 @@ def test_a_turned_photo_is_saved_upright_with_a_high_class_id(copy, api_of):
     again.send_edits("save").raise_for_status()
     expected = np.full((120, 160), UNLABELLED)
     expected[:40], expected[100:] = 300, ROAD
-    assert np.array_equal(copy.image("turned").mask, expected)
+    assert np.array_equal(few.image("turned").mask, expected)
     assert np.array_equal(again.grid("GET", "truth"), expected)
     exported = again.send_edits("export", labels="truth").content
     assert np.array_equal(Image.open(io.BytesIO(exported)), expected)
 
 
-def test_fixing_a_24_megapixel_image_keeps_its_untouched_pixels(copy, api_of):
-    api = api_of(copy)
-    mask = np.full((4000, 6000), SKY, np.uint16)
-    mask[1::2, 3000:] = GRASS  # stripes that no smaller grid could hold
-    pixels = np.asarray(Image.fromarray(scene(200)[0]).resize((6000, 4000)))
-    copy.add(file_of(pixels, "JPEG"), mask, "large")
-    photo = Held(api, api.post("photos/stored?image=large"))
-    assert photo.edits.shape == (853, 1280)
+def test_fixing_an_image_larger_than_its_grid_keeps_its_untouched_pixels(few, api_of):
+    api = api_of(few)
+    mask = np.full((500, 3000), SKY, np.uint16)
+    mask[1::2, 1500:] = GRASS  # stripes that no smaller grid could hold
+    pixels = np.asarray(Image.fromarray(scene(200)[0]).resize((3000, 500)))
+    few.add(file_of(pixels, "JPEG"), mask, "large")
+    photo = Sent(api, api.post("photos/stored?image=large"))
+    assert photo.edits.shape == (213, 1280)
     photo.edits[:, :320], photo.edits[:, 320:640] = ROAD, UNLABELLED
     photo.send_edits("save").raise_for_status()
-    mask[:, :1500], mask[:, 1500:3000] = ROAD, UNLABELLED
-    assert np.array_equal(copy.image("large").mask, mask)
+    mask[:, :750], mask[:, 750:1500] = ROAD, UNLABELLED
+    assert np.array_equal(few.image("large").mask, mask)
 
 
-def test_clients_parse_while_another_saves(copy, api_of):
-    api = api_of(copy)
+def test_clients_parse_while_another_saves(few, api_of):
+    api = api_of(few)
     photos = [upload(api, file_of(scene(seed)[0]), f"{seed}.png") for seed in range(200, 205)]
     photos[0].edits[:30] = SKY
     with ThreadPoolExecutor(5) as clients:
@@ -152,15 +168,75 @@ def test_clients_parse_while_another_saves(copy, api_of):
     assert list(corners) == [SKY] * 4
 
 
-def test_the_cache_forgets_the_least_recent_by_count_and_by_size():
-    cache = BoundedCache(max_count=2, max_bytes=10)
-    cache.put("a", "A", 1)
-    cache.put("b", "B", 1)
-    cache.get("a")
-    cache.put("c", "C", 1)
-    assert [cache.get(key) for key in "abc"] == ["A", None, "C"]
-    cache.put("d", "D", 99)
-    assert [cache.get(key) for key in "acd"] == [None, None, "D"]
+@pytest.mark.parametrize("format", ["mask", *WRITTEN_FORMATS])
+def test_a_download_comes_back_under_its_names(few, new_database, api_of, tmp_path, format):
+    few.rename_class("road", 'Straße 2, "wet"')
+    api, stored = api_of(few), few.image("scene100")
+    query = {"format": format, "labels": "truth"}
+    download = api.get(f"photos/image-{stored.id}/download", params=query).raise_for_status()
+    (tmp_path / "download.zip").write_bytes(download.content)
+    with superdb.open(new_database()) as other:
+        assert not other.ingest(
+            tmp_path / "download.zip", split="test", builds="exemplars"
+        ).problems
+        back = other.image("scene100")
+        names = [
+            np.vectorize(owner.classes.get)(image.mask)
+            for owner, image in ((few, stored), (other, back))
+        ]
+    assert np.array_equal(back.pixels, stored.pixels) and np.mean(names[0] == names[1]) > 0.99
+
+
+def test_a_large_scene_is_painted_and_stored_by_its_labelled_squares(empty, api_of, tmp_path):
+    pixels = np.tile(scene(200)[0], (35, 26, 1))
+    tifffile.imwrite(tmp_path / "scene.tif", pixels, tile=(256, 256))
+    api = api_of(empty, [tmp_path / "scene.tif"])
+    path = f"photos/{api.get('queue').json()['photos'][0]['id']}"
+    tile = Image.open(io.BytesIO(api.get(f"{path}/tiles/0/7/8").content))
+    assert np.array_equal(tile, pixels[4096:, 3584:4096])
+
+    for name, y in (("sky", 2405.5), ("grass", 2510.5)):
+        line = {"id": name, "label": empty.add_class(name), "points": [[2400.5, y], [2430.5, y]]}
+        assert api.post(f"{path}/edits", json=STROKE | line).json()["by_window"]
+    reply = api.get(f"{path}/guess?level=3")
+    about = json.loads(reply.headers["x-guess"])
+    (left, top, width, height), labels = about["box"], np.frombuffer(reply.content, "<u2")
+    labels = labels[: width * height].reshape(height, width)
+    assert about["step"] == 1 and labels[[2525 - top, 2630 - top], 2565 - left].tolist() == [0, 1]
+
+    (piece,) = api.post(f"{path}/commit").raise_for_status().json()["pieces"]
+    left, top, width, height = piece["box"]
+    stored = empty.image(piece["image"])
+    assert np.array_equal(stored.pixels, pixels[top : top + height, left : left + width])
+    assert stored.mask[2510 - top, 2410 - left] == 1 and (stored.mask != UNLABELLED).sum() == 198
+    restarted = api_of(empty, [tmp_path / "scene.tif"])
+    assert restarted.get(path).json()["pieces"] == [piece]
+    assert {0, 1} < set(np.frombuffer(restarted.get(f"{path}/labels/4/0/0").content, "<u2"))
+
+
+def test_an_accepted_parse_keeps_thin_lines_on_an_image_larger_than_its_preview(empty, api_of):
+    lines = np.zeros((700, 1400), bool)
+    lines[20::40] = lines[:, 30::50] = True
+    pixels = np.random.default_rng(0).normal(190 - 130 * lines, 8).clip(0, 255).astype(np.uint8)
+    api = api_of(empty)
+    path = upload(api, file_of(pixels)).path
+    assert json.loads(api.get(f"{path}/guess").headers.get("x-guess", "null")) is None
+    for number, (name, size, points) in enumerate(
+        [
+            ("ground", 36, [[56, 40], [56, 40]]),
+            ("ground", 1, [[40.5, 21.5], [70.5, 21.5], [79.5, 21.5], [79.5, 59.5], [31.5, 59.5]]),
+            ("line", 1, [[30.5, 20.5], [300.5, 20.5]]),
+            ("line", 1, [[30.5, 20.5], [30.5, 300.5]]),
+        ]
+    ):
+        stroke = {"id": str(number), "label": empty.add_class(name), "size": size, "points": points}
+        api.post(f"{path}/edits", json=STROKE | stroke).raise_for_status()
+        api.get(f"{path}/guess?box=0,0,320,320")
+    assert json.loads(api.get(f"{path}/guess").headers["x-guess"])["step"] == 2
+    api.post(f"{path}/edits", json={"id": "all", "kind": "accept"}).raise_for_status()
+    download = zipfile.ZipFile(io.BytesIO(api.get(f"{path}/download?labels=truth").content))
+    found = np.asarray(Image.open(download.open("masks/photo.png"))) == 1
+    assert (found & lines).sum() / (found | lines).sum() > 0.8
 
 
 def test_a_taken_port_is_named(stocked):
@@ -169,13 +245,16 @@ def test_a_taken_port_is_named(stocked):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
-def test_the_command_prints_its_link_and_ends_cleanly(empty, ending):
+def test_the_command_prints_its_link_and_ends_cleanly(empty, scenes, ending):
     command = [sys.executable, "-m", "superdb", "serve", "--port", "0", "--db", empty.url]
+    command.append(scenes / "test/images")
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             link = server.stdout.readline().split()[-1]
             assert link.startswith("http://127.0.0.1:")
             assert httpx.get(link, timeout=60, trust_env=False).is_success
+            queue = httpx.get(f"{link}api/queue", timeout=60, trust_env=False).json()
+            assert len(queue["photos"]) == 3
         finally:
             server.send_signal(ending)
     assert server.returncode == 0

@@ -1,29 +1,42 @@
-// Starts the page, and shows the part that the address names.
+// model/ holds the state and speaks to the server. viewer/ and views/ only show it and change it.
 
-import { showAudit } from "./audit.js";
-import { refreshCatalogue } from "./catalogue.js";
-import { byId } from "./dom.js";
-import { watchEditor } from "./editor.js";
-import { showGallery } from "./gallery.js";
-import { showHeatmap } from "./heatmap.js";
-import { openReason, watchOpening } from "./opening.js";
-import { watchShortcuts } from "./shortcuts.js";
+import { followServer } from "./model/connection.js";
+import { showLayers } from "./viewer/layers.js";
+import { watchPointers } from "./viewer/pointing.js";
+import { showAudit } from "./views/audit.js";
+import { showClasses } from "./views/classes.js";
+import { showDisplay } from "./views/display.js";
+import { showEditor } from "./views/editor.js";
+import { showFrame } from "./views/frame.js";
+import { showGallery } from "./views/gallery.js";
+import { showHeatmap } from "./views/heatmap.js";
+import { showHistory } from "./views/history.js";
+import { showIcons } from "./views/icons.js";
+import { showLegend } from "./views/legend.js";
+import { showPrompts } from "./views/prompts.js";
+import { showQueue } from "./views/queue.js";
+import { showReasons } from "./views/reasons.js";
+import { showResults } from "./views/results.js";
+import { watchShortcuts } from "./views/shortcuts.js";
 
-const PAGES = { label: null, collection: showGallery, pairs: showHeatmap, audit: showAudit };
+showIcons();
+showFrame();
 
-function showPage() {
-  const named = location.hash.slice(1);
-  const current = Object.hasOwn(PAGES, named) ? named : "label";
-  for (const page of Object.keys(PAGES)) {
-    byId(`${page}-page`).hidden = page !== current;
-    document.querySelector(`nav [href="#${page}"]`).ariaCurrent = page === current ? "page" : null;
-  }
-  PAGES[current]?.();
-}
-
-watchEditor(openReason);
-watchOpening();
+showEditor();
+showLayers();
+showPrompts();
+showLegend();
+showReasons();
+showResults();
+showHistory();
+showDisplay();
+watchPointers();
 watchShortcuts();
-addEventListener("hashchange", showPage);
-showPage();
-refreshCatalogue();
+
+showQueue();
+showGallery();
+showClasses();
+showAudit();
+showHeatmap();
+
+followServer();

@@ -1,0 +1,202 @@
+"""The page's loop in headless Chromium: strokes on one retina, and the wait after a stroke.
+
+python -m benchmarks.painting --data DIR --work DIR
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import cv2
+import imagecodecs
+import numpy as np
+import psutil
+import tifffile
+from PIL import Image
+from playwright.sync_api import sync_playwright
+from skimage.morphology import skeletonize
+
+import superdb
+from benchmarks.measuring import machine, seconds
+from benchmarks.web import served
+from tests.web.person import Person
+
+_STROKES = 30
+_TIMED_STROKES = 7
+_TILE = 512
+_VIEWPORT = {"width": 1440, "height": 900}
+_TIME_STROKES = """() => {
+    const stage = document.getElementById("stage");
+    let lifted;
+    window.waits = [];
+    addEventListener("pointerup", () => (lifted = performance.now()), true);
+    new MutationObserver(() => {
+        if (!lifted || stage.ariaBusy === "true") return;
+        waits.push((performance.now() - lifted) / 1000);
+        lifted = null;
+    }).observe(stage, { attributeFilter: ["aria-busy"] });
+}"""
+_TIME_FRAMES = """() => {
+    window.frames_ms = [];
+    const usual = (window.usualFrame ??= requestAnimationFrame.bind(window));
+    window.requestAnimationFrame = (draw) => usual(() => {
+        const start = performance.now();
+        draw();
+        frames_ms.push(performance.now() - start);
+    });
+}"""
+
+
+def _path_from(allowed: np.ndarray, start: tuple[int, int], length: int) -> list[tuple[int, int]]:
+    """Follows true pixels from the start, as straight on as it can. Points are x and y."""
+    path, heading = [start], np.array([1, 0])
+    moves = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
+    while len(path) < length:
+        ahead = moves[np.argsort(-moves @ heading / np.hypot(*moves.T), kind="stable")]
+        steps = [(path[-1][0] + int(x), path[-1][1] + int(y)) for x, y in ahead]
+        if not (free := [at for at in steps if allowed[at[::-1]] and at not in path]):
+            break
+        heading = np.subtract(free[0], path[-1])
+        path.append(free[0])
+    return path
+
+
+def _guess(me: Person, shape: tuple[int, ...]) -> np.ndarray:
+    photo = me.page.url.split("photo=")[1]
+    reply = me.page.request.get(f"{me.page.url.split('#')[0]}api/photos/{photo}/guess").body()
+    if not reply:
+        return np.full(shape, -1)
+    return np.frombuffer(reply, "<u2", np.prod(shape)).reshape(shape)
+
+
+def _iou(labels: np.ndarray, truth: np.ndarray) -> float:
+    found, wanted = (labels == 1) & (truth != 255), truth == 1
+    return round(100 * (found & wanted).sum() / (found | wanted).sum(), 1)
+
+
+def retina(me: Person, masks: Path) -> dict[str, Any]:
+    """A script stands in for the person: it paints 40-pixel strokes where the parse is wrong."""
+
+    def truth_on_show() -> np.ndarray:
+        me.settle()
+        return np.asarray(Image.open(masks / f"{me('#photo-name').inner_text()}.png"))
+
+    me("#stage").wait_for(timeout=300_000)
+    truth, random, curve = truth_on_show(), np.random.default_rng(0), {}
+    inside = np.pad(np.ones(np.subtract(truth.shape, 4), bool), 2)
+    clear = cv2.erode((truth == 0).view(np.uint8), np.ones((5, 5), np.uint8)) > 0
+    allowed = {"background": clear & inside, "vessel": skeletonize(truth == 1) & inside}
+    for name in allowed:
+        me.add_class(name)
+    for number in range(1, _STROKES + 1):
+        name, size = ("background", 3) if number % 2 else ("vessel", 1)
+        wrong = allowed[name] & (_guess(me, truth.shape) != truth)
+        y, x = random.choice(np.argwhere(wrong if wrong.any() else allowed[name])).tolist()
+        me.page.get_by_label("Brush size", exact=True).fill(str(size))
+        path = _path_from(allowed[name], (x, y), 40)
+        me.paint(name, *path[::2], path[-1])
+        if number in (2, 10, _STROKES):
+            curve[number] = _iou(_guess(me, truth.shape), truth)
+    me.save()
+    me.press("Next")
+    truth = truth_on_show()
+    return {"iou_by_strokes": curve, "iou_on_next": _iou(_guess(me, truth.shape), truth)}
+
+
+def _cpu_seconds(server: psutil.Process) -> float:
+    return sum(server.cpu_times()[:2])
+
+
+def waits(me: Person, server: psutil.Process, parse_512: Any) -> dict[str, float]:
+    """Medians, from lifting the pen until the new parse is drawn. The first stroke warms up."""
+    me.settle()
+    me.page.evaluate(_TIME_STROKES)
+    stage = me("#stage").bounding_box()
+    x, y = stage["x"] + stage["width"] / 2, stage["y"] + stage["height"] / 2
+    parses, used = [], []
+    for number in range(_TIMED_STROKES + 1):
+        me.choose(["background", "vessel"][number % 2])
+        me.page.mouse.move(x - 6, y + number * 2)
+        me.page.mouse.down()
+        me.page.mouse.move(x + 6, y + number * 2, steps=4)
+        before = _cpu_seconds(server)
+        me.page.mouse.up()
+        me.settle()
+        used.append(_cpu_seconds(server) - before)
+        parses.append(seconds(parse_512))
+    wait = statistics.median(me.page.evaluate("waits.slice(-%d)" % _TIMED_STROKES))  # noqa: UP031
+    parse = statistics.median(parses[1:])
+    figures = {"wait": wait, "server_cpu": statistics.median(used[1:]), "parse_512": parse}
+    return {name: round(value, 3) for name, value in (figures | {"ratio": wait / parse}).items()}
+
+
+def frames(me: Person, tool: str) -> dict[str, float]:
+    """Milliseconds that the page spends on drawing a frame, during long drags."""
+    me.choose(tool)
+    me.page.evaluate(_TIME_FRAMES)
+    for _ in range(3):
+        me.page.mouse.move(1000, 700)
+        me.page.mouse.down()
+        me.page.mouse.move(150, 200, steps=60)
+        me.page.mouse.up()
+    median, worst = np.percentile(me.page.evaluate("frames_ms"), [50, 99]).round(1).tolist()
+    me.settle()
+    return {"median": median, "percentile_99": worst}
+
+
+def write_gigapixel(path: Path, tile: np.ndarray, side: int = 32_768) -> None:
+    """One tile, repeated, with reduced copies as slide scanners write them."""
+    with tifffile.TiffWriter(path, bigtiff=True) as file:
+        for level in range(4):
+            count, repeats = side // _TILE // 4**level, 4**level
+            small = cv2.resize(tile, (_TILE // repeats,) * 2, interpolation=cv2.INTER_AREA)
+            packed = imagecodecs.zlib_encode(np.tile(small, (repeats, repeats, 1)))
+            tiles: Iterator[bytes] = iter([packed] * count**2)
+            place = {"subfiletype": 1} if level else {"subifds": 3}
+            layout = {"tile": (_TILE, _TILE), "compression": "zlib", "photometric": "rgb"}
+            file.write(tiles, shape=(count * _TILE,) * 2 + (3,), dtype="u1", **layout, **place)
+
+
+def measure(data: Path, work: Path) -> dict[str, Any]:
+    vessels, folder = data / "fine/vessels/train", work / "sizes"
+    crop = np.asarray(Image.open(vessels / "images/22.png").convert("RGB"))[:_TILE, :_TILE]
+    folder.mkdir()
+    Image.fromarray(crop).save(folder / "512.png")
+    Image.fromarray(np.tile(crop, (8, 12, 1))[:4000, :6000]).save(folder / "24mp.jpg", quality=92)
+    write_gigapixel(folder / "gigapixel.tif", crop)
+    figures: dict[str, Any] = {"machine": machine()}
+    with sync_playwright() as playwright, superdb.open(work / "db") as collection:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        me = Person(browser.new_page(viewport=_VIEWPORT))
+        with served(collection.url, vessels / "images") as (link, _):
+            me.page.goto(link)
+            figures["retina"] = retina(me, vessels / "masks")
+            me.page.screenshot(path=work.parent / "next_retina.png")
+        with served(collection.url, folder) as (link, server):
+            for name in ("512", "24mp", "gigapixel"):
+                me.page.goto(f"{link}#queue")
+                me("#queue .opener", has_text=name).click()
+                me.sees_photo(name)
+                figures[f"{name}, fitted"] = waits(me, server, lambda: collection.parse(crop))
+                while int(me("#fit").inner_text()[:-1]) < 100:
+                    me.press("Zoom in")
+                figures[f"{name}, close"] = waits(me, server, lambda: collection.parse(crop))
+            figures |= {tool: frames(me, tool) for tool in ("Move", "Brush")}
+            figures["server_megabytes"] = round(server.memory_info().rss / 1e6)
+    return figures
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="holds fine/vessels")
+    parser.add_argument("--work", type=Path, required=True, help="for 2 GB of scratch files")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory(dir=options.work) as scratch:
+        os.environ["XDG_STATE_HOME"] = scratch
+        print(json.dumps(measure(options.data, Path(scratch)), indent=1))

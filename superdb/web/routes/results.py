@@ -1,0 +1,90 @@
+"""What a photo's labels come to: areas, objects and files to take away."""
+
+import io
+import zipfile
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+from urllib.parse import quote
+
+import numpy as np
+from fastapi import APIRouter, Depends
+from fastapi.responses import Response
+
+from superdb.web.parameters import App, Box, Name, Number, OpenPhoto, inside
+
+if TYPE_CHECKING:
+    from superdb.workflows.canvas import Outcome
+
+router = APIRouter(prefix="/photos/{photo_id}")
+_LISTED_OBJECTS = 100
+_UNITS = {"area_px": "px", "area_um2": "µm²"}
+
+
+async def _labels_on_show(
+    app: App,
+    photo: OpenPhoto,
+    box: Box,
+    plane: Number = 0,
+    labels: Literal["parse", "truth"] = "parse",
+    method: str = "exemplar",
+) -> Callable[[], "Outcome"]:
+    def work() -> "Outcome":
+        canvas = app.photos.canvas(photo)
+        window = inside(box, canvas.plane(plane).whole, "the photo")
+        edits = app.photos.edits(photo)
+        return canvas.outcome(plane, window, edits, method if labels == "parse" else None)
+
+    return work
+
+
+LabelsOnShow = Annotated[Any, Depends(_labels_on_show)]
+
+
+@router.get("/measurements")
+async def measurements(app: App, photo: OpenPhoto, shown: LabelsOnShow) -> dict[str, Any]:
+    def work() -> dict[str, Any]:
+        outcome = shown()
+        found = app.photos.canvas(photo).measure(outcome)
+        area, columns = found.scale.area_column, found.object_columns
+        largest = np.argsort(-columns[area].astype(float), kind="stable")[:_LISTED_OBJECTS]
+        boxes = np.transpose([columns[f"box_{each}_px"] for each in ("x", "y", "width", "height")])
+        corner = outcome.area.left, outcome.area.top, 0, 0
+        return {
+            "unit": _UNITS.get(area) or f"{found.scale.unit}²",
+            "is_partial": outcome.area != app.photos.canvas(photo).raster.whole,
+            "count": found.count,
+            "areas": [
+                {"area": row[area], **{key: row[key] for key in ("class", "share", "count")}}
+                for row in found.areas
+            ],
+            "objects": [
+                {
+                    "object": int(columns["object"][at]),
+                    "class": columns["class"][at],
+                    "area": float(columns[area][at]),
+                    "box": (boxes[at] + corner).tolist(),
+                }
+                for at in largest
+            ],
+        }
+
+    return await app.measuring.run(work)
+
+
+@router.get("/download")
+async def download(
+    app: App, photo: OpenPhoto, shown: LabelsOnShow, format: Name = "mask"
+) -> Response:
+    def work() -> Response:
+        name, files = app.photos.canvas(photo).download(shown(), format)
+        with zipfile.ZipFile(
+            archive := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1
+        ) as folder:
+            for path, data in files.items():
+                folder.writestr(path, data)
+        saved_as = f"attachment; filename*=UTF-8''{quote(f'{name}.{format}.zip', safe='')}"
+        return Response(
+            archive.getvalue(), 200, {"Content-Disposition": saved_as}, "application/zip"
+        )
+
+    return await app.measuring.run(work)
