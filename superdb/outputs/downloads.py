@@ -17,7 +17,7 @@ def mask_files(
     """The image, its mask, and a table that says what the mask's values mean."""
     rows = [(id, label, f"#{bytes(colours[id]).hex()}") for id, label in annotation.classes.items()]
     csv.writer(table := io.StringIO()).writerows([("value", "name", "colour"), *rows])
-    mask = labels_png(annotation.labels, colours)
+    mask = labels_png(annotation.labels, colours, annotation.classes)
     return {
         f"images/{name}": image,
         f"masks/{PurePosixPath(name).stem}.png": mask,

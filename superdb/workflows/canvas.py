@@ -175,7 +175,7 @@ class Canvas:
 
         `revisions` names earlier ones to show, by image id.
         """
-        grid = reduced(window, step)
+        grid = reduced(window.overlap(self.plane(plane).whole), step)
         mask = np.full(grid.shape, UNLABELLED, np.uint16)
         for piece in self.pieces():
             place = reduced(piece.window, step)

@@ -29,6 +29,7 @@ from superdb.vision.painting import Edit, Patch, centred, paint, reduced
 from superdb.vision.resizing import resize_labels
 from superdb.workflows import parse
 from superdb.workflows.classes import legend
+from superdb.workflows.windows import at_scale, plan
 
 Value = TypeVar("Value")
 
@@ -175,7 +176,7 @@ class _Moment:
             raster = self._preview._raster
             if raster.is_large or np.prod(raster.shape) <= _FILTERED_PIXELS:
                 return raster.is_large
-            return False
+            return self._has_evidence() and parse.is_tiled(self._database, Method(), raster)
 
         return self._once(decide, "by window")
 
@@ -242,14 +243,15 @@ class _Moment:
 
     def _encoded(self, plane: int, area: Window) -> EncodedImage:
         def encode() -> EncodedImage:
-            query = self._query(plane, area)
-            query = replace(query, raster=query.raster.read(shape=query.raster.zoomed_shape))
+            query = at_scale(self._query(plane, area))
             if not self._has_evidence():
                 blank = self._preview._blank
                 image = EncodedImage.of(self._database, None, query, ExemplarSettings(), blank)
                 self._preview._blank = image.refiner.model if image.refiner else None
                 return image
             with builds.reading(self._database, "exemplars") as build:
+                if plan(self._database, build, self._raster()).keeps_scale:
+                    query = replace(query, is_window=True)
                 settings = cast(ExemplarSettings, Method().settings(build))
                 return EncodedImage.of(self._database, build, query, settings)
 

@@ -108,7 +108,7 @@ def test_each_tool_stores_what_it_showed_and_nothing_else(few, visit, photo):
     me.settle()
 
     me("#stage").focus()
-    for key in ["b", "2", *["Shift+ArrowLeft"] * 20, "Enter"]:
+    for key in ["b", "2", *["Shift+ArrowLeft"] * 30, "Enter"]:
         me.page.keyboard.press(key)
     me.choose("Display")
     me.page.get_by_label("Method").press("Control+s")

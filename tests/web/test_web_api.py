@@ -216,17 +216,17 @@ def test_a_large_scene_is_painted_and_stored_by_its_labelled_squares(empty, api_
 
 def test_an_accepted_parse_keeps_thin_lines_on_an_image_larger_than_its_preview(empty, api_of):
     lines = np.zeros((700, 1400), bool)
-    lines[20::40] = lines[:, 30::50] = True
+    lines[19::40] = lines[20::40] = lines[:, 29::50] = lines[:, 30::50] = True
     pixels = np.random.default_rng(0).normal(190 - 130 * lines, 8).clip(0, 255).astype(np.uint8)
     api = api_of(empty)
     path = upload(api, file_of(pixels)).path
     assert json.loads(api.get(f"{path}/guess").headers.get("x-guess", "null")) is None
     for number, (name, size, points) in enumerate(
         [
-            ("ground", 36, [[56, 40], [56, 40]]),
-            ("ground", 1, [[40.5, 21.5], [70.5, 21.5], [79.5, 21.5], [79.5, 59.5], [31.5, 59.5]]),
-            ("line", 1, [[30.5, 20.5], [300.5, 20.5]]),
-            ("line", 1, [[30.5, 20.5], [30.5, 300.5]]),
+            ("ground", 30, [[56, 40], [56, 40]]),
+            ("ground", 1, [[40.5, 21.5], [70.5, 21.5], [78.5, 21.5], [78.5, 58.5], [31.5, 58.5]]),
+            ("line", 2, [[30, 20], [300, 20]]),
+            ("line", 2, [[30, 20], [30, 300]]),
         ]
     ):
         stroke = {"id": str(number), "label": empty.add_class(name), "size": size, "points": points}

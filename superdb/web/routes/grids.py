@@ -22,7 +22,7 @@ LabelFormat = Literal["mask", "labelme"]
 def _label_file(app: Services, labels: np.ndarray, format: LabelFormat, file_name: str) -> Response:
     classes = app.collection.classes
     if format == "mask":
-        return Response(labels_png(labels, app.collection.colours), media_type="image/png")
+        return Response(labels_png(labels, app.collection.colours, classes), media_type="image/png")
     return JSONResponse(labelme_document(labels, classes, file_name))
 
 
