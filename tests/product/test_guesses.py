@@ -1,0 +1,158 @@
+"""A guess is known by what it draws, and never stored as truth unasked."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+from scenes import CLASSES, ROAD, SUN, scene, write_pair, write_scenes
+
+from superdb import UNLABELLED
+from superdb.formats import WRITTEN_FORMATS
+from superdb.outputs import OutputWriter
+from superdb.workflows.guesses import recorder
+
+STORED, NEW = (0, 1), (40, 41)
+CORNER = np.s_[:10, :10]
+
+
+@pytest.fixture(scope="module")
+def photos(tmp_path_factory):
+    folder = write_scenes(tmp_path_factory.mktemp("photos"), STORED + NEW)
+    return sorted((folder / "images").iterdir())
+
+
+@pytest.fixture(scope="module")
+def parses(stocked, photos):
+    """Moved by a few pixels, since real guesses are never as good as those of drawn scenes."""
+    results = map(stocked.parse, photos)
+    return [replace(each, labels=np.roll(each.labels, (3, 3), (0, 1))) for each in results]
+
+
+@pytest.fixture
+def db(unbuilt, tmp_path):
+    unbuilt.ingest(write_scenes(tmp_path / "data", STORED))
+    return unbuilt
+
+
+@pytest.fixture
+def export(db, photos, parses, tmp_path):
+    def export(format):
+        """A copy of the results, away from the record that their folder keeps."""
+        with OutputWriter(tmp_path / "out", photos, format) as writer:
+            for photo, parse in zip(photos, parses):
+                writer.write(replace(parse, on_written=recorder(db._database, parse.raster)), photo)
+        return shutil.copytree(tmp_path / "out" / (format or ""), tmp_path / "a/b/c/copy")
+
+    return export
+
+
+def rewrite(path, change=lambda document: None):
+    document = json.loads(path.read_text())
+    change(document)
+    path.write_text(json.dumps(document, indent=2, sort_keys=True))
+
+
+def paint_corner(path):
+    shape = {"label": "road", "shape_type": "rectangle", "points": [[0, 0], [9, 9]]}
+    rewrite(path, lambda document: document["shapes"].append(shape))
+
+
+def counts(report):
+    return report.added, report.updated, report.left_out
+
+
+def with_corner(mask):
+    mask = mask.copy()
+    mask[CORNER] = ROAD
+    return mask
+
+
+@pytest.mark.parametrize("format", WRITTEN_FORMATS)
+def test_guesses_change_nothing_when_copied_and_saved_again(db, export, format):
+    folder = export(format)
+    for path in folder.rglob("*json"):
+        rewrite(path)
+    db.rename_class("sky", "heaven")
+    db.merge_classes("sun", "grass")
+    before = db.sql("TABLE masks"), db.classes
+    report = db.ingest(folder)
+    assert counts(report) == (0, 0, 4) and "left out: 4" in str(report)
+    assert (db.sql("TABLE masks"), db.classes) == before
+
+
+def test_leaving_out_a_class_is_no_edit(db, export):
+    assert counts(db.ingest(export("labelme"), ignore=["sky", "sun"])) == (0, 0, 4)
+
+
+def test_one_edited_image_of_a_coco_file_comes_in_alone(db, export):
+    def edit(document):
+        image = next(each["id"] for each in document["images"] if "scene41" in each["file_name"])
+        document["categories"].append({"id": 99, "name": "cloud"})
+        square = {"id": 999, "image_id": image, "category_id": 99}
+        document["annotations"].append(square | {"segmentation": [[0, 0, 9, 0, 9, 9, 0, 9]]})
+
+    folder = export("coco")
+    rewrite(folder / "annotations.json", edit)
+    assert counts(db.ingest(folder)) == (1, 0, 3)
+    assert db.sql("SELECT image FROM image_labels WHERE label = 'cloud'") == [{"image": "scene41"}]
+
+
+def test_of_an_edited_guess_only_the_edit_replaces_a_persons_labels(db, export, parses):
+    folder = export("labelme")
+    paint_corner(folder / "scene0.json")
+    edit = (db.image("scene0").mask != with_corner(scene(0)[1])).sum()
+    assert counts(db.ingest(folder)) == (0, 1, 3)
+    changed = db.image("scene0").mask != scene(0)[1]
+    assert 0.9 * edit <= changed[CORNER].sum() == changed.sum()
+    db.ingest(folder, accept="scene0")
+    assert (db.image("scene0").mask == with_corner(parses[0].labels)).mean() > 0.99
+
+
+def test_an_edited_guess_completes_strokes_and_spares_later_corrections(db, export, parses):
+    strokes = np.full(parses[0].labels.shape, UNLABELLED)
+    strokes[-3:] = SUN
+    db.relabel("scene0", strokes)
+    folder = export("labelme")
+    strokes[5:7] = SUN
+    db.relabel("scene0", strokes)
+    paint_corner(folder / "scene0.json")
+    assert len(db.ingest(folder).conflicts) == 1
+    mask, drawn = db.image("scene0").mask, strokes != UNLABELLED
+    assert (mask[drawn] == SUN).all()
+    assert (mask == with_corner(parses[0].labels))[~drawn].mean() > 0.99
+
+
+def test_a_checked_guess_can_be_accepted(db, export):
+    folder = export("labelme")
+    assert counts(db.ingest(folder, accept="scene40")) == (1, 0, 3)
+    assert "a guess, accepted" in db.history("scene40")[0].origin
+    assert "no image here" in db.ingest(folder, accept="scene99").problems[0]
+    assert counts(db.ingest(folder, edited_only=False)) == (1, 0, 0)
+    assert np.array_equal(db.image("scene0").mask, scene(0)[1])
+
+
+def test_a_persons_new_mask_is_not_taken_for_an_edited_guess(db, export, tmp_path):
+    export("labelme")
+    image, mask = scene(0)
+    anew = np.roll(mask, (-2, -2), (0, 1))
+    db.ingest(write_pair(tmp_path / "anew", "scene0", image, anew))
+    assert np.array_equal(db.image("scene0").mask, anew)
+
+
+def test_written_masks_are_guesses_that_a_new_database_reads_by_name(
+    db, export, photos, parses, empty, tmp_path
+):
+    results, folder = export(None), tmp_path / "back"
+    (folder / "masks").mkdir(parents=True)
+    shutil.copytree(photos[0].parent, folder / "images")
+    for photo in photos:
+        shutil.copy(results / f"{photo.stem}.labels.png", folder / "masks" / photo.name)
+    assert "grass" in str(Image.open(folder / "masks/scene0.png").text)
+    assert counts(db.ingest(folder)) == (0, 0, 4)
+    empty.add_class("other")
+    empty.ingest(folder)
+    names = np.vectorize(empty.classes.get)(empty.image("scene0").mask)
+    assert np.array_equal(names, np.array(CLASSES)[parses[0].labels])
