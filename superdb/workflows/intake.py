@@ -99,6 +99,7 @@ class Intake:
             {v: storable(described[v].name or classes.placeholder(v)) for v in pixels},
             self._class_ids,
             self._known.meaning(BACKGROUND),
+            self._succession,
         )
         ignored = sorted(self._source.options.get("ignore", []))
         reading = Reading(

@@ -31,6 +31,7 @@ class File:
     names: Mapping[int, str]  # by value, of those that it holds
     class_ids: Mapping[int, int]  # by value
     background: int | None  # the class id of what drawing tools leave undrawn
+    succession: np.ndarray
 
     def meanings(self, earlier: Mapping[str, int]) -> dict[str, int]:
         """A name keeps the class that it stood for before, even if another has the name now."""
@@ -62,8 +63,13 @@ class Base:
     stored: Mask | None = None  # where it is a revision
 
     @classmethod
-    def of_reading(cls, file: File, drawing: Drawing) -> "Base":
-        return cls(file.in_class_ids(drawing.meanings), drawing.unpacked(), drawing.meanings)
+    def of_reading(cls, file: File, reading: Reading) -> "Base":
+        drawing = reading.drawing
+        now, then = file.in_class_ids(drawing.meanings), drawing.unpacked()
+        if reading.split is None:  # release 0.2.0 noted a merged class as its successor
+            alike = file.succession[now.labels] == file.succession[then.labels]
+            then = replace(then, labels=np.where(alike, now.labels, then.labels))
+        return cls(now, then, drawing.meanings)
 
     @classmethod
     def of_guess(cls, file: File, drawing: Drawing, when: datetime, ignoring: bool) -> "Base":
@@ -116,12 +122,12 @@ def find_base(
     are the rest. `is_namesake` is false for a photo that is met under a second name.
     """
     if own:
-        last = Base.of_reading(file, own[0].drawing)
+        last = Base.of_reading(file, own[0])
         exact = [each for each in (last, *guesses) if not each.edit]
         # A later parse may have been written over the file.
         later = [each for each in guesses if each.guessed_at and each.guessed_at > own[1]]
         return _nearest(exact or [last, *_related(later)])
-    earlier = [Base.of_reading(file, each.drawing) for each in (*copies, *others)]
+    earlier = [Base.of_reading(file, each) for each in (*copies, *others)]
     if exact := [each for each in (*earlier, *guesses) if not each.edit]:
         return exact[0]
     earlier = earlier[: len(copies)]

@@ -198,3 +198,13 @@ def test_a_test_image_stays_held_out_when_its_twin_comes_for_training(unbuilt, f
     unbuilt.ingest(folder, split="test")
     unbuilt.ingest(write_pair(tmp_path / "other", "twin", IMAGE, MASK), split="train")
     assert unbuilt.image("scene0").split == "test"
+
+
+def test_a_reading_by_the_last_release_is_a_base_too(db, folder):
+    """It kept no names, and noted a merged class as its successor."""
+    db.merge_classes("sun", "sky")
+    merged = "png = (SELECT png FROM masks m WHERE m.image_id = f.image_id AND revision = 2)"
+    db.sql(f"UPDATE mask_files f SET meanings = '{{}}', split = NULL, {merged}", write=True)
+    db.relabel("scene0", np.full_like(MASK, ROAD))
+    report = db.ingest(folder)
+    assert counts(report) == (0, 0, 2) and not report.conflicts

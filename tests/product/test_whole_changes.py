@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from scenes import GRASS, ROAD, SKY, SUN, scene, write_pair, write_scenes
+from superdb.cli.main import app
 from typer.testing import CliRunner
 
 import superdb
-from superdb.cli.main import app
 from superdb.methods.exemplar import build as exemplar_build
 from superdb.outputs import OutputWriter
 from superdb.store import builds, saved_parses
