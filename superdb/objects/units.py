@@ -40,7 +40,8 @@ def scale_of(raster: Raster, pixel_size: str | None = None) -> Scale:
 def read_pixel_size(text: str) -> Scale:
     """From text such as "0.65 um", or "0.5 x 0.6 mm" for a width and a height."""
     if found := _PIXEL_SIZE.fullmatch(str(text)):
-        scale = Scale(float(found[1]), float(found[2] or found[1]), _spelt(found[3]))
+        unit = re.sub(r"^micro(ns?|met(re|er)s?)$", "um", _spelt(found[3]), flags=re.IGNORECASE)
+        scale = Scale(float(found[1]), float(found[2] or found[1]), unit)
         if 1e-20 < scale.area < 1e20 and scale.unit in _UNITS:
             return scale
     raise SuperdbError(

@@ -1,0 +1,103 @@
+"""The guide of docs/objects.md, on drawn nuclei that touch."""
+
+import csv
+import re
+import shlex
+from contextlib import chdir
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+from superdb.cli.main import app
+from typer.testing import CliRunner
+
+import superdb
+
+GUIDE = (Path(__file__).parents[2] / "docs" / "objects.md").read_text()
+
+
+def blocks(language):
+    return re.findall(rf"```{language}\n(.*?)```", GUIDE, re.DOTALL)
+
+
+def nuclei(seed):
+    """Eight discs, in four touching pairs."""
+    random = np.random.default_rng(seed)
+    numbers = np.zeros((96, 96), np.uint16)
+    for pair, centre in enumerate([(24, 24), (24, 72), (72, 24), (72, 72)]):
+        angle = random.uniform(0, np.pi)
+        for side in (0, 1):
+            place = centre + (16 * side - 8) * np.array([np.cos(angle), np.sin(angle)])
+            cv2.circle(numbers, place.round().astype(int), 9, 2 * pair + side + 1, -1)
+    pixels = cv2.GaussianBlur(30 + 150.0 * (numbers > 0), (0, 0), 0.7)
+    return (pixels + random.normal(0, 4, pixels.shape)).astype(np.uint8), numbers
+
+
+@pytest.fixture(scope="module")
+def counted(tmp_path_factory, new_database):
+    """The guide's folder, database and output, after its commands and its Python."""
+    folder, url = tmp_path_factory.mktemp("guide"), new_database()
+    images = {"plate/well-1": nuclei(9)[0], "plate/empty": np.full((96, 96), 30, np.uint8)}
+    for seed in range(3):
+        images[f"nuclei/images/{seed}"], images[f"nuclei/instances/{seed}"] = nuclei(seed)
+    for name, values in images.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(values).save(folder / f"{name}.png")
+    with pytest.MonkeyPatch.context() as patch, chdir(folder):
+        patch.setenv("SUPERDB_DB", url)
+        runs = [
+            CliRunner().invoke(app, shlex.split(line)[2:], catch_exceptions=False)
+            for line in blocks("console")[0].splitlines()
+        ]
+        exec(blocks("python")[0], names := {})
+    with superdb.open(url) as collection:
+        yield folder, collection, "".join(run.output for run in runs), names
+
+
+def test_touching_nuclei_are_counted_and_measured(counted):
+    folder, _, output, _ = counted
+    assert "Objects: 24 found, 24 true; F1 100.0% at IoU 0.5, counts 0.0% off" in output
+    objects, areas = (
+        list(csv.DictReader((folder / "counts" / name).read_text().splitlines()))
+        for name in ("objects.csv", "areas.csv")
+    )
+    counts = {row["image"]: row["count"] for row in areas if row["class"] == "nucleus"}
+    assert counts == {"empty.png": "0", "well-1.png": "8"}
+    sizes = [float(row["area_um2"]) for row in objects]
+    assert sizes == pytest.approx([np.pi * (9 * 0.65) ** 2] * 8, rel=0.15)
+    numbers = np.asarray(Image.open(folder / "counts" / objects[0]["objects_file"]))
+    assert np.bincount(numbers.ravel())[1:] * 0.65**2 == pytest.approx(sizes)
+
+
+def test_the_views_hold_what_python_measures(counted):
+    _, collection, _, names = counted
+    for view, measured in [
+        ("parsed_objects", names["result"].measure()),
+        ("image_objects WHERE image = '1'", collection.measure("1")),
+    ]:
+        rows = collection.sql(f"SELECT * FROM {view} ORDER BY object")
+        assert len(rows) == measured.count == 8
+        for row, expected in zip(rows, measured.objects):
+            assert row["means"][0] == pytest.approx(expected["mean_band_1"])
+            for name in ("area", "perimeter", "minor_axis", "centroid_y", "box_x"):
+                assert row[name] == pytest.approx(expected[f"{name}_px"])
+        areas = collection.sql(f"SELECT * FROM {view.replace('objects', 'areas')} ORDER BY label")
+        assert [(r["area"], r["share"], r["count"]) for r in areas] == [
+            (r["area_px"], pytest.approx(r["share"]), r["count"]) for r in measured.areas
+        ]
+    assert [len(collection.sql(query)) for query in blocks("sql")] == [1, 3]
+
+
+def test_a_scored_image_teaches_nothing_about_sizes(counted):
+    from superdb.store import mask_objects
+
+    _, collection, _, _ = counted
+    ids = [row["id"] for row in collection.sql("SELECT id FROM images")]
+    with collection._database.connection() as connection:
+        assert mask_objects.norms(connection, ids, None) == {}
+        (norms,) = mask_objects.norms(connection, ids[1:], None).values()
+    own = collection.sql("SELECT max(area) FROM image_objects WHERE image_id = %s", ids[:1])
+    assert norms.large == own[0]["max"]
+    assert norms.misfit < 0.05 and norms.elongation < 0.2
