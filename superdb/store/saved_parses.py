@@ -4,11 +4,9 @@ import numpy as np
 
 from superdb.core.limits import UNLABELLED
 from superdb.objects.measurements import measure_objects
-from superdb.objects.numbering import objects_of
 from superdb.outputs.result import ParseResult
 from superdb.store import classes, locks
 from superdb.store.database import Connection, scalar
-from superdb.store.images import pixel_digest
 from superdb.store.locks import Lock
 from superdb.store.mask_objects import copy_objects
 
@@ -23,11 +21,11 @@ def save(
     pixel_size: str | None = None,
 ) -> None:
     """Replaces any earlier result for this photo. `contacts` are class pairs and border lengths."""
-    annotation = parse.annotation
     objects = measure_objects(
-        annotation, objects_of(annotation), parse.raster, parse.confidence, pixel_size
+        parse.annotation, parse.objects, parse.raster, parse.confidence, pixel_size
     )
-    identity = [name, pixel_digest(parse.raster.rgb)]
+    # Slices of one stack may have the same pixels.
+    identity = [name, parse.raster.digest + (f"/{slice_number}" if slice_number else "")]
     classes.hold(connection, {segment.class_id for segment in parse.segments})
     locks.take(connection, Lock.SAVED_PARSE, "".join(identity))
     connection.execute("DELETE FROM parses WHERE name = %s AND sha256 = %s", identity)

@@ -25,8 +25,8 @@ from superdb.outputs.overlay import draw_overlay
 from superdb.store import builds, classes, images, mask_objects
 from superdb.store.builds import Build
 from superdb.store.database import Connection, Database
-from superdb.vision.evidence import as_evidence
-from superdb.workflows import objects
+from superdb.vision.evidence import without_no_data
+from superdb.workflows import objects, stitching, windows
 from superdb.workflows.parse import parse
 
 TEST = "test"
@@ -62,14 +62,20 @@ def held_out(
 def held_out_labellings(
     database: Database, build: Build, method: Method, candidates: Sequence[Settings], image_id: int
 ) -> tuple[images.StoredImage, Iterator[Labelling]]:
-    """One for each candidate. Those that search alike share one search.
+    """One for each candidate, as a parse would make it. Those that search alike share one search.
 
-    The image and its labellings are at the collection's pixel size, with no-data unlabelled.
+    No-data is unlabelled in the image's mask, so it is never scored.
     """
     image, query = _as_query(database, image_id)
-    raster, annotation = as_evidence(image.raster, image.annotation)
-    image = replace(image, raster=raster, annotation=annotation)
-    query = replace(query, raster=raster)
+    raster = image.raster
+    image = replace(image, annotation=without_no_data(raster, image.annotation))
+    tiling = windows.plan(database, build, raster, query.excluded)
+    if not tiling.is_whole or raster.zoom != 1 or raster.valid is not None:
+        methods = (replace(method, overrides=settings.as_dict()) for settings in candidates)
+        return image, (
+            stitching.in_memory(database, Workers(), build, each, query, tiling) for each in methods
+        )
+    query = replace(query, is_window=tiling.keeps_scale)
     searches = {settings.search_key: settings for settings in candidates}
     found = {key: method.gather(database, build, query, each) for key, each in searches.items()}
     return image, (found[settings.search_key].decide(settings) for settings in candidates)
@@ -89,7 +95,8 @@ def truth_and_result(database: Database, method: Method, name: str) -> tuple[Ima
     result = parse(database, method, replace(query, threads=core_count()))
     names = result.classes | {UNLABELLED: "unlabelled"}
     colours = result.colours | {UNLABELLED: (0, 0, 0)}
-    return draw_overlay(image.pixels, image.mask, names, colours), result.overlay()
+    truth = draw_overlay(image.pixels, image.mask, names, colours, image.annotation.objects)
+    return truth, result.overlay()
 
 
 def evaluate(
