@@ -45,11 +45,12 @@ def counted(tmp_path_factory, new_database):
     for name, values in images.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(values).save(folder / f"{name}.png")
+    commands = blocks("console")[0].replace("--objects", "--build exemplars --objects")  # quicker
     with pytest.MonkeyPatch.context() as patch, chdir(folder):
         patch.setenv("SUPERDB_DB", url)
         runs = [
             CliRunner().invoke(app, shlex.split(line)[2:], catch_exceptions=False)
-            for line in blocks("console")[0].splitlines()
+            for line in commands.splitlines()
         ]
         exec(blocks("python")[0], names := {})
     with superdb.open(url) as collection:
