@@ -19,6 +19,7 @@ from superdb.vision.runs import run_lengths
 _SPECK = 1 / 3  # of a small labelled object's area: anything less is no object
 _FRAGMENT = 0.25  # of a typical one's: less needs a core, and a hole of less shapes no outline
 _CORE = 0.2  # the predicted depth that an object's middle reaches, and a sliver doesn't
+_REGULAR = 0.12  # the misfit up to which labelled objects are much like ellipses
 _MARGINS = 32, 512  # pixels that a window sees beyond itself
 
 
@@ -80,7 +81,7 @@ def _apartness(basins: Basins, norms: Norms) -> np.ndarray:
     """For each pair of neighbours, the evidence that they are two objects. At 1 they stay apart.
 
     Every term is a ratio, so it holds at any size. The weights were chosen on validation images of
-    nuclei and on drawn clumps, rods, sheets of cells and roofs.
+    nuclei, on drawn clumps, rods, sheets of cells and roofs, and on outlines of people and animals.
     """
     moments = basins.moments[:, basins.pairs]  # (6, 2, pairs)
     areas, union = moments[0], moments.sum(axis=1)
@@ -96,7 +97,10 @@ def _apartness(basins: Basins, norms: Norms) -> np.ndarray:
         + 3 * (elongation - norms.elongation).clip(0)
     ).clip(max=1)
     smallness = np.log(norms.small / areas.min(axis=0)).clip(0)
-    return 6 * neck + 5 * better_fit + (0.75 + 1.5 * oddness) * rim - 0.5 * smallness
+    # People and bicycles have necks of their own, so theirs say little.
+    regularity = 1 / max(norms.misfit / _REGULAR, 1)
+    outline = regularity**2 * (6 * neck + 5 * better_fit)
+    return outline + (0.75 * regularity**0.5 + 1.5 * oddness) * rim - 0.5 * smallness
 
 
 def _ellipse_fit(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -46,6 +46,14 @@ def test_a_clump_of_discs_is_split_at_any_size(radius, with_rims):
     assert np.array_equal(numbers > 0, labels > 0)
 
 
+def test_a_neck_parts_nothing_where_labelled_objects_have_necks():
+    dumbbell = discs([(20, 20), (20, 39)], 10, (40, 60)).clip(max=1)
+    labels, rims = labels_and_rims(dumbbell)
+    irregular = {1: Norms(300, 600, 900, misfit=0.4, elongation=1)}
+    assert split_objects(labels, rims, CLASSES, irregular).max() == 1
+    assert split_objects(labels, rims, CLASSES, norms_of(300)).max() == 2
+
+
 def test_a_sheet_of_cells_needs_its_rims():
     truth = np.kron(np.arange(1, 13).reshape(3, 4), np.ones((20, 20))).astype(np.int32)
     labels, rims = labels_and_rims(truth)
