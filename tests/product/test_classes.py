@@ -131,11 +131,11 @@ def test_a_nul_in_a_name_gives_a_message(db, folder, call):
     assert list(db.classes.values()) == CLASSES
 
 
-def test_a_nul_in_a_files_class_name_gives_a_message(db, folder):
+def test_a_nul_in_a_files_class_name_is_dropped(db, folder):
     document = labelme_document(MASK, dict(enumerate(["a\0b", *"xyz"])), "scene0.png")
     (folder / "images/scene0.json").write_text(json.dumps(document))
-    with pytest.raises(SuperdbError, match="NUL"):
-        db.ingest(folder / "images")
+    db.ingest(folder / "images")
+    assert "ab" in db.classes.values()
 
 
 def test_a_class_takes_a_colour(db):
