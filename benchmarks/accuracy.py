@@ -3,11 +3,13 @@
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
-from benchmarks import fine
+from benchmarks import fine, scale
 from benchmarks.bench import DATA_SETS, Bench, rates
 from superdb import UNLABELLED
 from superdb.collection import Collection
@@ -19,6 +21,7 @@ from superdb.vision.runs import connected_regions
 from superdb.vision.superpixels import majority_labels, slico
 
 CURVE = (1, 5, 20, 100, 500)
+CROWDS = ("copies", "noisy copies", "flat images")
 _SUGGESTION_POOL = 600
 _AUDITED, _SPOILED = 400, 40
 _PICTURES = Path(__file__).parents[1] / "docs" / "images"
@@ -121,6 +124,31 @@ def suggestion(bench: Bench, seed: int) -> dict[str, float]:
     return scores
 
 
+def crowded_recall(bench: Bench, crowd: str) -> float:
+    """The search's recall for 10 other photos, among 20 of SIFT Flow's and 100 near-equal ones."""
+    random, entries = np.random.default_rng(0), bench.dataset("siftflow").entries
+    chosen = [entries[at].annotation.stem for at in random.permutation(len(entries))[:30]]
+    photos = [np.asarray(Image.open(bench.photos[name])) for name in chosen]
+    with bench.scratch() as collection, TemporaryDirectory(dir=bench.work) as folder:
+        collection.ingest(
+            dataset=bench.part("siftflow", chosen[:20]), split="train", builds="exemplars"
+        )
+        mask = np.minimum(collection.image(chosen[0]).mask, 255).astype(np.uint8)
+        for number in range(100):
+            pixels = photos[0].astype(float)
+            if crowd == "copies":  # with no change at all, a copy isn't stored
+                pixels[0, number] = 255 - pixels[0, number]
+            elif crowd == "noisy copies":
+                pixels += random.normal(0, 4, pixels.shape)
+            else:
+                pixels[:], mask[:] = random.integers(256, size=3), mask.min()
+            for kind, values in (("images", pixels.clip(0, 255).astype(np.uint8)), ("masks", mask)):
+                (Path(folder) / kind).mkdir(exist_ok=True)
+                Image.fromarray(values).save(Path(folder) / kind / f"{number}.png")
+        collection.ingest(folder, class_ids=True, builds="exemplars")
+        return scale.recall(collection, photos[20:])
+
+
 def views_agree(bench: Bench) -> dict[str, bool]:
     """Counts from the images and masks alone, against the views."""
     with bench.open("siftflow", "slico100") as collection:
@@ -157,5 +185,6 @@ def measure(bench: Bench) -> dict[str, Any]:
         "growth": bench.result(growth),
         "audit": bench.result(audit),
         "suggestion": [bench.result(suggestion, seed) for seed in range(3)],
+        "crowds": {crowd: bench.result(crowded_recall, crowd) for crowd in CROWDS},
         "views": bench.result(views_agree),
     }

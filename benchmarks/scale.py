@@ -79,7 +79,7 @@ def _make_noise(connection: Connection, table: str, column: str) -> None:
     )
 
 
-def _recall(collection: Collection, photos: list[np.ndarray]) -> float:
+def recall(collection: Collection, photos: list[np.ndarray]) -> float:
     """The share of a photo's exact neighbours that its search returns."""
     database = Database(collection.url)
     with builds.reading(database, "exemplars") as build, database.transaction() as connection:
@@ -177,7 +177,7 @@ def _compare(bench: Bench, large: Collection) -> dict[str, Any]:
             collection.ingest(dataset=batch, split="train")
 
         result = {f"index {size}": _index_afresh(each) for size, each in sizes.items()}
-        result |= {f"recall {size}": _recall(each, pixels) for size, each in sizes.items()}
+        result |= {f"recall {size}": recall(each, pixels) for size, each in sizes.items()}
         result |= {"indexes": _indexes_used(large, pixels[0]), "info": large.info()}
         with metered(large) as cost:
             result |= at_both_sizes("crf", partial(Collection.parse, method="crf"), photos[:60])
@@ -194,4 +194,4 @@ def _compare(bench: Bench, large: Collection) -> dict[str, Any]:
         "images": len(doomed),
         "seconds": seconds(large.remove, *(row["name"] for row in doomed)),
     }
-    return result | {"recall after removals": _recall(large, pixels)}
+    return result | {"recall after removals": recall(large, pixels)}

@@ -5,6 +5,7 @@ pixel, by a parse of their image. No image, or twin of it, is evidence about its
 """
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -21,6 +22,9 @@ from superdb.store import builds, images, masks
 from superdb.store.builds import Build
 from superdb.store.database import Database
 from superdb.store.exemplar import exemplars
+from superdb.store.images import StoredImage
+from superdb.vision.evidence import as_evidence
+from superdb.vision.resizing import resize_labels
 from superdb.vision.runs import connected_regions
 from superdb.vision.selections import Selection
 from superdb.vision.vectors import normalise
@@ -114,11 +118,8 @@ def _check(database: Database, doubts: _Doubts) -> list[Suspect]:
     if stored.revision != doubts.revision:
         return []
     guess = parse(database, Method(), Query(stored.raster, twins))
-    regions = connected_regions(stored.mask)
-    largest_first = np.argsort(-np.bincount(regions.ravel()), kind="stable")
     suspects = []
-    for number, score in doubts.scores.items():
-        region = regions == largest_first[number]
+    for region, score in zip(_regions(stored, list(doubts.scores)), doubts.scores.values()):
         label = int(stored.mask[region][0])
         if (mistake := mistaken_pixels(region, label, guess.labels)) and label in guess.classes:
             suggested, pixels = mistake
@@ -137,7 +138,18 @@ def _check(database: Database, doubts: _Doubts) -> list[Suspect]:
                 )
             )
     with database.connection() as connection:
-        return [each for each in suspects if not is_dismissed(connection, each, regions.shape)]
+        return [each for each in suspects if not is_dismissed(connection, each, stored.mask.shape)]
+
+
+def _regions(stored: StoredImage, numbers: list[int]) -> Iterator[np.ndarray]:
+    """As (H, W) bool. A build numbers the regions of the mask that it sees by their size."""
+    seen = connected_regions(as_evidence(stored.raster, stored.annotation)[1].labels)
+    largest_first = np.argsort(-np.bincount(seen.ravel()), kind="stable")
+    seen, drawn = resize_labels(seen, stored.mask.shape), connected_regions(stored.mask)
+    for number in numbers:
+        yield (
+            drawn == np.bincount(drawn[seen == largest_first[number]], minlength=2)[1:].argmax() + 1
+        )
 
 
 def mistaken_pixels(
