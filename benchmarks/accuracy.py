@@ -131,7 +131,7 @@ def crowded_recall(bench: Bench, crowd: str) -> float:
     photos = [np.asarray(Image.open(bench.photos[name])) for name in chosen]
     with bench.scratch() as collection, TemporaryDirectory(dir=bench.work) as folder:
         collection.ingest(
-            dataset=bench.part("siftflow", chosen[:20]), split="train", builds="exemplars"
+            dataset=bench.part("siftflow", chosen[:20]), split="train", builds="exemplars", detail=1
         )
         mask = np.minimum(collection.image(chosen[0]).mask, 255).astype(np.uint8)
         for number in range(100):
@@ -145,8 +145,8 @@ def crowded_recall(bench: Bench, crowd: str) -> float:
             for kind, values in (("images", pixels.clip(0, 255).astype(np.uint8)), ("masks", mask)):
                 (Path(folder) / kind).mkdir(exist_ok=True)
                 Image.fromarray(values).save(Path(folder) / kind / f"{number}.png")
-        collection.ingest(folder, class_ids=True, builds="exemplars")
-        return scale.recall(collection, photos[20:])
+        collection.ingest(folder, class_ids=True, builds="exemplars", detail=1)
+        return scale.recall(collection, photos[20:], tie=0.001)
 
 
 def views_agree(bench: Bench) -> dict[str, bool]:

@@ -79,8 +79,11 @@ def _make_noise(connection: Connection, table: str, column: str) -> None:
     )
 
 
-def recall(collection: Collection, photos: list[np.ndarray]) -> float:
-    """The share of a photo's exact neighbours that its search returns."""
+def recall(collection: Collection, photos: list[np.ndarray], tie: float = 0) -> float:
+    """The share of a photo's exact neighbours that its search returns.
+
+    A neighbour within `tie` of the last one's likeness could as well be another, and isn't counted.
+    """
     database = Database(collection.url)
     with builds.reading(database, "exemplars") as build, database.transaction() as connection:
         tokens = [tokens_of(photo, build, 2) for photo in photos]
@@ -101,8 +104,9 @@ def recall(collection: Collection, photos: list[np.ndarray]) -> float:
             keys = np.hstack([keys, np.tile([row[0] for row in rows], (len(flat), 1))])
             top = np.argpartition(-best, retrieval.NEIGHBOURS, axis=1)[:, : retrieval.NEIGHBOURS]
             best, keys = np.take_along_axis(best, top, 1), np.take_along_axis(keys, top, 1)
+    keys[best < best.min(axis=1, keepdims=True) + tie] = -1
     exact = [
-        {divmod(key, 10000) for key in each.ravel().tolist()}
+        {divmod(key, 10000) for key in each[each >= 0].tolist()}
         for each in np.split(keys, len(photos))
     ]
     return sum(len(a & b) for a, b in zip(exact, found)) / sum(map(len, exact))

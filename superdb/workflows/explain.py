@@ -1,20 +1,25 @@
-"""What `explain` and `audit` return: findings in names, with their pictures."""
+"""Tells why a point got its label, and draws that or an audit's findings."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from PIL import Image
 
 from superdb.core.errors import SuperdbError
+from superdb.core.geometry import Window
 from superdb.core.raster import Raster
 from superdb.core.workers import core_count, serial_blas
+from superdb.formats.images.opening import ImageLike
 from superdb.methods.base import Query, Reasons
 from superdb.methods.registry import Method
 from superdb.outputs.contact_sheet import Box, contact_sheet, region_picture
 from superdb.store import builds, classes, images
+from superdb.store.builds import Build
 from superdb.store.database import Connection, Database
+from superdb.workflows import windows
 from superdb.workflows.images import load
+from superdb.workflows.parse import prepare
 from superdb.workflows.suspects import Suspect
 
 _AROUND_A_POINT = 64  # pixels
@@ -74,24 +79,59 @@ class Explanation:
         }
 
 
-def explain(database: Database, method: Method, raster: Raster, x: int, y: int) -> Explanation:
+def explain(
+    database: Database, method: Method, image: ImageLike, x: int, y: int, plane: int = 0
+) -> Explanation:
+    """Of a large image, only the window that a parse labels this point by is read."""
+    raster = prepare(database, image)
+    near = _surroundings(raster, x, y, plane)
+    with builds.reading(database, method.build_name) as build, serial_blas:
+        query, settings = Query(raster, threads=core_count()), method.settings(build)
+        seen, *point = windows.query_at(database, build, query, x, y, plane)
+        evidence = method.gather(database, build, seen)
+        found, reasons = evidence.decide(settings), evidence.explain(settings, *point)
+        label = int(found.labels[point[1], point[0]])
+        if raster.zoom != 1 and found.probabilities:
+            scores = _resampled_scores(database, build, method, query, x, y, plane)
+            label = max(scores, key=scores.__getitem__)
+            retrieved = reasons.retrieved_scores or reasons.scores
+            reasons = replace(reasons, scores=scores, retrieved_scores=retrieved)
+        with database.connection() as connection:
+            return _name_reasons(connection, reasons, near, (x, y), method.name, label)
+
+
+def _surroundings(raster: Raster, x: int, y: int, plane: int = 0) -> Image.Image:
+    """A picture of a point, close enough to see single pixels."""
     height, width = raster.shape
     if not (0 <= x < width and 0 <= y < height):
         raise SuperdbError(
             f"{x},{y} is outside the image. X is 0 to {width - 1}, and Y 0 to {height - 1}."
         )
-    with builds.reading(database, method.build_name) as build, serial_blas:
-        evidence = method.gather(database, build, Query(raster, threads=core_count()))
-        label = int(evidence.decide(method.settings(build)).labels[y, x])
-        reasons = evidence.explain(method.settings(build), x, y)
-        with database.connection() as connection:
-            return _name_reasons(connection, reasons, raster, (x, y), method.name, label)
+    if not 0 <= plane < raster.planes:
+        raise SuperdbError(f"There is no plane {plane}. The image's are 0 to {raster.planes - 1}.")
+    side = 2 * _AROUND_A_POINT + 1
+    window = Window(y - _AROUND_A_POINT, x - _AROUND_A_POINT, side, side).overlap(raster.whole)
+    near, column, row = raster.plane(plane).read(window), x - window.left, y - window.top
+    if near.valid is not None and not near.valid[row, column]:
+        raise SuperdbError(f"The image has no data at {x},{y}, so it gets no label there.")
+    return region_picture(near.rgb, (column, row, 1, 1))
+
+
+def _resampled_scores(
+    database: Database, build: Build, method: Method, query: Query, x: int, y: int, plane: int
+) -> dict[int, float]:
+    """At another pixel size than the collection's, a parse labels by resampled probabilities."""
+    tiling = windows.plan(database, build, query.raster)
+    core = tiling.core_at(x, y)
+    part = tiling.query(replace(query, wants_probabilities=True), plane, core)
+    planes, seen = windows.label(database, build, method, part).probabilities, tiling.around(core)
+    return {id: float(each[y - seen.top, x - seen.left]) for id, each in (planes or {}).items()}
 
 
 def _name_reasons(
     connection: Connection,
     reasons: Reasons,
-    raster: Raster,
+    picture: Image.Image,
     at: tuple[int, int],
     method: str,
     label: int,
@@ -115,7 +155,7 @@ def _name_reasons(
         [Region(names[s.image_id], labels[s.class_id], s.weight, s.box) for s in supports],
         [names[image_id] for image_id in reasons.retrieval_set],
         {name: {labels[id]: n for id, n in votes.items()} for name, votes in reasons.votes.items()},
-        _point_picture(raster, *at),
+        picture,
         region_scores,
         _overruling(method, next(iter(region_scores), labels[label]), labels[label]),
         [
@@ -132,20 +172,13 @@ def _overruling(method: str, favoured: str, label: str) -> str:
     return f"The retrieved regions favoured {favoured}, but {step} overruled them with {label}."
 
 
-def _point_picture(raster: Raster, x: int, y: int) -> Image.Image:
-    """Close enough to see single pixels."""
-    left, top = max(x - _AROUND_A_POINT, 0), max(y - _AROUND_A_POINT, 0)
-    near = raster.rgb[top : y + _AROUND_A_POINT + 1, left : x + _AROUND_A_POINT + 1]
-    return region_picture(near, (x - left, y - top, 1, 1))
-
-
 def draw(database: Database, findings: Explanation | Sequence[Suspect], count: int) -> Image.Image:
     def tile(found: Region | Suspect, caption: str) -> tuple[Image.Image, str]:
         stored = load(database, found.image)
         return region_picture(stored.pixels, found.box), f"{found.image}\n{caption}"
 
     def close_up(pixel: Pixel) -> tuple[Image.Image, str]:
-        picture = _point_picture(load(database, pixel.image).raster, pixel.x, pixel.y)
+        picture = _surroundings(load(database, pixel.image).raster, pixel.x, pixel.y)
         return picture, f"{pixel.image}\nA pixel of {pixel.label}, likeness {pixel.likeness:.2f}"
 
     if not isinstance(findings, Explanation):

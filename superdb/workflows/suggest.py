@@ -12,20 +12,26 @@ from typing import Any
 import numpy as np
 
 from superdb.core.errors import SuperdbError
+from superdb.core.raster import Raster
 from superdb.core.workers import Workers
 from superdb.encoders import patches, weights
-from superdb.formats.images.opening import open_raster
+from superdb.methods.base import Query
 from superdb.methods.exemplar.clustering import query_centres
-from superdb.methods.exemplar.encoding import tokens_of
+from superdb.methods.exemplar.renewal import model_without
+from superdb.methods.exemplar.steps import encode
 from superdb.store import builds, images
 from superdb.store.builds import Build
 from superdb.store.database import Database
 from superdb.store.exemplar import exemplars
 from superdb.store.exemplar.exemplars import StoredExemplars
+from superdb.workflows import windows
+from superdb.workflows.parse import prepare
 
 log = logging.getLogger("superdb")
 
-_PARTS = 24  # of each photo
+_PARTS = 24  # of each image
+_WINDOWS = 4  # that are looked at, of a stack or a large scene
+_PREVIEW_SIDE = 1024
 _MAX_TARGETS = 12_000  # parts whose coverage is tracked, so that cost is linear in the photos
 _REPEAT = 0.9  # mean likeness of a photo's parts to those of a photo already known or chosen
 
@@ -65,11 +71,11 @@ def _look_at(
     key = file, build and build.stamp
     if (parts := cache.get(key)) is None:
         try:
-            image = open_raster(file).rgb
+            tokens = _tokens(database, build, prepare(database, file))
         except SuperdbError as error:
             log.warning("Skipped: %s", error)
             return None
-        parts = cache[key] = query_centres(_tokens(image, build), _PARTS)
+        parts = cache[key] = query_centres(tokens, _PARTS)
     if build is None:
         return parts, np.zeros(len(parts), np.float32)
     rows = exemplars.nearest(database, build, parts, 10, ())
@@ -77,14 +83,17 @@ def _look_at(
     return parts, (parts @ stored.T).max(axis=1, initial=0)
 
 
-def _tokens(image: np.ndarray, build: Build | None) -> np.ndarray:
-    """(n, width)."""
+def _tokens(database: Database, build: Build | None, raster: Raster) -> np.ndarray:
+    """(n, width), as a parse would see them. With no build to say how, of a preview."""
     if build:
-        tokens = tokens_of(image, build, threads=1)
+        model = model_without(database, build, ())
+        queries = windows.spread_queries(database, build, Query(raster), _WINDOWS)
+        grids = [encode(build, model, query) for query in queries]
     else:
+        image = raster.preview(_PREVIEW_SIDE).rgb
         encoder = weights.load_encoder(weights.PINNED[weights.DEFAULT_ENCODER], threads=1)
-        tokens = encoder.tokens(image, *patches.patch_grid(image.shape, 1))
-    return tokens.reshape(-1, tokens.shape[2])
+        grids = [encoder.tokens(image, *patches.patch_grid(image.shape, 1))]
+    return np.vstack([grid.reshape(-1, grid.shape[2]) for grid in grids])
 
 
 def choose(parts: Sequence[np.ndarray], known: Sequence[np.ndarray], count: int) -> list[int]:

@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
+import tifffile
 from scenes import CLASSES, scene, write_pair
 
-from superdb.workflows.explain import Explanation, Region
+from superdb import SuperdbError
+from superdb.methods.registry import Method
+from superdb.workflows.explain import Explanation, Region, explain
 
 
 @pytest.mark.parametrize("method", ["exemplar", "crf", "mrf", "local"])
@@ -76,3 +79,15 @@ def test_the_thesiss_methods_show_their_retrieval_set_and_votes(stocked):
     found = stocked.explain(scene(50)[0], 5, 110, "crf")
     assert (found.label, len(found.retrieval_set), len(found.votes)) == ("grass", 12, 20)
     assert found.regions[0].label == "grass"
+
+
+def test_a_slice_of_a_stack_is_explained_and_suggested(stocked, tmp_path):
+    image = scene(50)[0]
+    noise = np.random.default_rng(0).integers(256, size=image.shape, dtype=np.uint8)
+    file, database = tmp_path / "stack.tif", stocked._database
+    tifffile.imwrite(file, np.stack([image, image[::-1], noise]), metadata={"axes": "ZYXS"})
+    labels = [explain(database, Method(), file, 3, 115, plane).label for plane in (0, 1)]
+    assert labels == ["grass", "sky"]
+    with pytest.raises(SuperdbError, match="no plane 3"):
+        explain(database, Method(), file, 3, 115, 3)
+    assert stocked.suggest(file)[0].path == file
