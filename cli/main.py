@@ -27,7 +27,7 @@ from superdb.core.errors import SuperdbError
 
 app = Typer(
     name="superdb",
-    help="Label every pixel of a photo by looking up similar regions in PostgreSQL.",
+    help="Label every pixel of an image by looking up similar regions in PostgreSQL.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,

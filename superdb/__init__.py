@@ -1,4 +1,4 @@
-"""Label every pixel of a photo by looking up similar regions in PostgreSQL."""
+"""Label every pixel of an image by looking up similar regions in PostgreSQL."""
 
 import os
 from typing import TYPE_CHECKING

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,8 @@ from PIL import Image
 from superdb.cli.main import app
 from typer.main import get_command
 from typer.testing import CliRunner
+
+from superdb.methods.registry import METHODS
 
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
@@ -33,7 +36,22 @@ def command_reference():
         "# Commands\n\nThis page is each command's `--help`. Results go to standard output, and "
         "progress and messages to\nstandard error. A failure, or a skipped file, exits non-zero.\n"
     )
-    return "\n".join([opening, *sections(get_command(app), [])])
+    return "\n".join([opening, *sections(get_command(app), []), settings_reference()])
+
+
+def settings_reference():
+    lines = [
+        "## Settings\n",
+        "Give a [method](methods.md) one with `--set NAME=VALUE`, or as a keyword in Python.\n",
+        "| Method | Setting | Default | Meaning |",
+        "|---|---|---|---|",
+    ]
+    for method, registration in METHODS.items():
+        for each in fields(registration.defaults):
+            default = each.default
+            shown = f"{len(default)} ones" if isinstance(default, tuple) else default
+            lines.append(f"| `{method}` | `{each.name}` | {shown} | {each.metadata['meaning']} |")
+    return "\n".join(lines) + "\n"
 
 
 @pytest.fixture
