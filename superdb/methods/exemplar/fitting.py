@@ -10,7 +10,6 @@ from superdb.core.limits import UNLABELLED
 from superdb.core.workers import side_by_side
 from superdb.methods.exemplar.choosing import Trial, choose
 from superdb.methods.exemplar.filters import filter_scales
-from superdb.methods.exemplar.held_out import FOLDS
 from superdb.methods.exemplar.network import Network
 from superdb.methods.exemplar.pixel_model import (
     SCORE_GAIN,
@@ -46,7 +45,7 @@ def fit_model(images: Sequence[TrainingImage], threads: int = 1) -> PixelModel:
     labelled, anywhere = pixels[pixels.weights > 0], pixels.inputs[pixels.labels < 0]
     count = len(classes)
     trainer = Trainer(filter_scales(images[0].bands), pixels.inputs.shape[1], count, count)
-    folds = [partial(Trial.run, trainer, labelled, anywhere, fold) for fold in range(FOLDS)]
+    folds = [partial(Trial.run, trainer, labelled, anywhere, fold) for fold in np.unique(pixels.folds)]
     rim_network, *trials = side_by_side([partial(trainer.rim_finder, pixels), *folds], threads)
     choices = choose([each for each in trials if each], count, bool(labelled.in_stroke.all()))
     showing = [sum(each in image.samples.classes for image in images) for each in classes]

@@ -16,7 +16,7 @@ from superdb.vision.resizing import stretched_part
 
 Block = tuple[slice, slice]
 _STRIP = 8  # rows of cells that pass through the network at once, to stay in the cache
-_BLUR = 0.6  # pixels
+_BLUR = 0.6  # pixels; a sure line of one pixel survives it
 
 
 @dataclass(frozen=True)
@@ -90,15 +90,16 @@ class Refiner:
         choices, known = self.model.choices, len(self.model.classes)
         logits = inputs.logits(self.model.network)
         logits += np.array(choices.offsets, np.float32)[:, None, None]
-        for plane in logits:
-            plane[:] = cv2.GaussianBlur(plane, (3, 3), _BLUR)
         if choices.patch_weight or len(self.classes) > known:
             scores = np.stack([*self._scores(inputs.block, logits.shape[1:])])
             logits += choices.patch_weight * scores[:known]
             # A class that the network has never seen keeps the lead that its regions give it.
             leads = (scores[known:] - scores[:known].max(axis=0)) * choices.patch_sharpness
             logits = np.concatenate([logits, logits.max(axis=0) + leads / choices.sharpness])
-        return softmax(logits * np.float32(choices.sharpness), axis=0)
+        probabilities = softmax(logits * np.float32(choices.sharpness), axis=0)
+        for plane in probabilities:
+            plane[:] = cv2.GaussianBlur(plane, (3, 3), _BLUR)
+        return probabilities
 
     def _scores(self, block: Block, size: tuple[int, ...]) -> Iterator[np.ndarray]:
         for class_id in self.classes:

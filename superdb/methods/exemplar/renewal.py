@@ -37,6 +37,7 @@ from superdb.store.images import StoredImage
 
 PANEL = 24  # images
 _SAMPLES = 120_000  # of the whole panel
+_LEFT_OUT_SINGLY = 5  # images; of so few, a network can't spare two
 _SCORING_FOLDS = 5  # models that scoring every training image takes
 _SCALE_GAIN = 0.05  # in mean IoU: things so fine that a larger image must be a wider view
 
@@ -111,9 +112,11 @@ def _fit(
     wanted = [each for each in panel if each in looks and each not in excluded]
     distinct = list(dict.fromkeys(looks[each] for each in wanted))
 
+    folds = len(distinct) if len(distinct) <= _LEFT_OUT_SINGLY else FOLDS
+
     def prepare(image_id: int) -> TrainingImage | None:
         twins = tuple(each for each, look in looks.items() if look == looks[image_id])
-        fold = distinct.index(looks[image_id]) % FOLDS if len(distinct) > 1 else None
+        fold = distinct.index(looks[image_id]) % folds if len(distinct) > 1 else None
         return _training_image(
             database, build, image_id, _quota(len(panel)), excluded + twins, fold
         )
