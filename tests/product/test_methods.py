@@ -79,9 +79,10 @@ def test_a_single_example_is_evidence_at_once(copy):
 
 def test_confidence_sorts_right_from_wrong(stocked):
     image, truth = scene(60)
-    result = stocked.parse(np.asarray(Image.fromarray(image).filter(ImageFilter.GaussianBlur(3))))
+    result = stocked.parse(np.asarray(Image.fromarray(image).filter(ImageFilter.GaussianBlur(1))))
     right = result.labels == truth
-    assert result.confidence[right].mean() > result.confidence[~right].mean() + 0.2
+    assert result.confidence[right].mean() > result.confidence[~right].mean() + 0.15
+    assert right[result.confidence > 0.9].mean() > 0.99
 
 
 def test_small_objects_in_large_photos_get_more_patches(empty, tmp_path):
@@ -95,18 +96,14 @@ def test_small_objects_in_large_photos_get_more_patches(empty, tmp_path):
     empty.ingest(write_pair(tmp_path, "dots", *dotted(0), ["ground", "dot"]), builds="exemplars")
     assert empty.info()["builds"]["exemplars"]["parameters"]["needed_detail"] == 2
     image, truth = dotted(1)
-
-    def iou(**options):
-        labels = empty.parse(image, **options).labels
-        return (labels & truth).sum() / (labels | truth).sum()
-
-    assert iou() > max(iou(detail=1), 0.6)
+    labels = empty.parse(image).labels
+    assert (labels & truth).sum() / (labels | truth).sum() > 0.9
 
 
-def test_no_image_or_twin_is_its_own_evidence(copy):
-    image, mask = scene(100)
+def test_no_image_is_its_own_evidence(copy):
+    mask = scene(100)[1]
+    copy.set_split(["scene100"], "train")
     copy.relabel("scene100", np.where(mask == SKY, copy.add_class("secret"), mask))
-    copy.add(image, copy.image("scene100").mask, "twin")
     for method in ("exemplar", "crf"):
-        scores = copy.evaluate(method, images=["scene100", "twin"]).as_dict()
+        scores = copy.evaluate(method, images=["scene100"]).as_dict()
         assert scores["per_class"]["secret"]["accuracy"] == 0

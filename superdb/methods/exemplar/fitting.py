@@ -45,7 +45,9 @@ def fit_model(images: Sequence[TrainingImage], threads: int = 1) -> PixelModel:
     labelled, anywhere = pixels[pixels.weights > 0], pixels.inputs[pixels.labels < 0]
     count = len(classes)
     trainer = Trainer(filter_scales(images[0].bands), pixels.inputs.shape[1], count, count)
-    folds = [partial(Trial.run, trainer, labelled, anywhere, fold) for fold in np.unique(pixels.folds)]
+    folds = [
+        partial(Trial.run, trainer, labelled, anywhere, fold) for fold in np.unique(pixels.folds)
+    ]
     rim_network, *trials = side_by_side([partial(trainer.rim_finder, pixels), *folds], threads)
     choices = choose([each for each in trials if each], count, bool(labelled.in_stroke.all()))
     showing = [sum(each in image.samples.classes for image in images) for each in classes]

@@ -8,7 +8,7 @@ import numpy as np
 
 _PEAK_RATE = 6e-3
 _WARM_UP = 0.1  # of the steps
-_WEIGHT_DECAY = 0.1
+_WEIGHT_DECAY = 0.4
 
 Batch = tuple[np.ndarray, np.ndarray]  # inputs, and the probabilities that they should give
 

@@ -9,7 +9,7 @@ from superdb.encoders.patches import patch_grid
 from superdb.methods.base import Query
 from superdb.methods.exemplar.build import checked_options
 from superdb.methods.exemplar.encoding import encoder_of
-from superdb.methods.exemplar.filters import filled_values, filter_scales, responses_at
+from superdb.methods.exemplar.filters import filter_scales, responses_at
 from superdb.methods.exemplar.network import Network
 from superdb.methods.exemplar.pixel_model import Choices, PixelModel, Scaling
 from superdb.methods.exemplar.refining import Refiner
@@ -25,7 +25,7 @@ def blank_refiner(query: Query) -> Refiner:
     """For an empty collection: it knows no class, and scales its inputs by the image itself."""
     encoder = encoder_of(checked_options(weights.DEFAULT_ENCODER, 0), query.threads)
     tokens = encoder.tokens(query.raster.rgb, *patch_grid(query.raster.shape, 1))
-    values = filled_values(query.raster)
+    values = query.raster.values
     top, left = (max(side - _SURVEYED_SIDE, 0) // 2 for side in query.raster.shape)
     middle = values[top : top + _SURVEYED_SIDE, left : left + _SURVEYED_SIDE]
     y, x = np.random.default_rng(0).integers(middle.shape[:2], size=(_SURVEYED_PIXELS, 2)).T

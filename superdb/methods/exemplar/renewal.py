@@ -15,7 +15,6 @@ from superdb.core.limits import UNLABELLED
 from superdb.core.workers import Workers, core_count, serial_blas
 from superdb.methods.base import NoEvidenceError
 from superdb.methods.exemplar.encoding import tokens_of
-from superdb.methods.exemplar.filters import filled_values
 from superdb.methods.exemplar.fitting import TrainingImage, fit_model
 from superdb.methods.exemplar.held_out import FOLDS, scores_at, scores_by_parts
 from superdb.methods.exemplar.pixel_model import Choices, PixelModel
@@ -62,7 +61,7 @@ def write_if_wanted(
 def _write(
     connection: Connection, build: Build, image: StoredImage, tokens: np.ndarray, quota: int
 ) -> None:
-    annotation, values = usable_annotation(image), filled_values(image.raster)
+    annotation, values = usable_annotation(image), image.raster.values
     if (annotation.labels != UNLABELLED).any():
         samples = draw_samples(values, image.raster.valid, annotation, quota)
         guide, strokes = guide_of(image.pixels, tokens.shape), is_strokes(annotation.labels)

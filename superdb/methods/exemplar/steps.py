@@ -7,7 +7,7 @@ import numpy as np
 from superdb.methods.base import Labelling, Query, Reasons, Support
 from superdb.methods.exemplar import upsampling
 from superdb.methods.exemplar.encoding import tokens_of
-from superdb.methods.exemplar.filters import filled_values, filter_scales, responses_at
+from superdb.methods.exemplar.filters import filter_scales, responses_at
 from superdb.methods.exemplar.pixel_model import PATCH_SHARPNESS, PixelModel
 from superdb.methods.exemplar.refining import Refiner
 from superdb.methods.exemplar.renewal import model_without
@@ -61,7 +61,7 @@ class Findings:
     def refiner(self, planes: dict[int, np.ndarray]) -> Refiner | None:
         if self.model is None or not needs_filters(self.model, self.query):
             return None
-        values = filled_values(self.query.raster)
+        values = self.query.raster.values
         if len(filter_scales(values.shape[2])) != len(self.model.scaling.gains):
             return None  # fitted before the collection's bands changed
         return Refiner(self.model, values, self.matches.tokens, planes)
