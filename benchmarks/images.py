@@ -92,8 +92,10 @@ def large(data: Path, work: Path, side: int) -> None:
     def tiles_of(length: int) -> Iterator[np.ndarray]:
         return (tiles[number % len(tiles)] for number in range((length // _TILE) ** 2))
 
-    with superdb.open(work / "db") as db:
-        db.ingest(folder / "train", classes=folder / "classes.txt", builds="exemplars", detail=1)
+    # A child's peak memory starts from its parent's, so this process stays small.
+    options = "--classes", folder / "classes.txt", "--build", "exemplars", "--detail", 1
+    _run("ingest", folder / "train", *options, "--db", work / "db")
+    with superdb.open(work / "db"):  # keeps the server running
         # The smallest scene shows what starting costs, which is no part of a megapixel's time.
         start = None
         for length in (_TILE, 2048, 2048, 2048, side):

@@ -47,7 +47,7 @@ def upgrade() -> None:
             comment="Grows when the builds must be made again",
         ),
         _required("settings", JSONB(), "Bands, levels and pixel size"),
-        comment="One row: how images are scaled before a method sees them",
+        comment="How images are scaled before a method sees them. Builds name a row",
     )
 
 

@@ -145,12 +145,19 @@ class Calibration:
             )
 
     def check_size(self, metres: float | None, name: str) -> None:
-        if metres and self.pixel_metres and not 1 / _MAX_ZOOM < self._zoom(metres) < _MAX_ZOOM:
+        if metres and self.pixel_metres and not 1 / _MAX_ZOOM < self.zoom_for(metres) < _MAX_ZOOM:
             raise SuperdbError(
                 f"{name}: has pixels of {metres:.3g} m, but the collection's images have "
                 f"{self.pixel_metres:.3g} m, past the limit of {_MAX_ZOOM} times. Correct the "
                 "file's scale, or use another database for this kind of image."
             )
+
+    def zoom_for(self, metres: float | None) -> float:
+        """The factor by which an image with pixels of this side is enlarged."""
+        zoom = metres / self.pixel_metres if metres and self.pixel_metres else 1
+        return (
+            1 if 1 / _SAME_SIZE <= zoom <= _SAME_SIZE else min(max(zoom, 1 / _MAX_ZOOM), _MAX_ZOOM)
+        )
 
     def _takes(self, count: int) -> bool:
         return count == self.band_count or (self.is_of_photos and count in (1, 3))
@@ -173,13 +180,8 @@ class Calibration:
             return tuple(range(self.band_count))  # a last band that only looked like opacity
         return None
 
-    def _zoom(self, metres: float | None) -> float:
-        zoom = metres / self.pixel_metres if metres and self.pixel_metres else 1
-        return 1 if 1 / _SAME_SIZE <= zoom <= _SAME_SIZE else zoom
-
     def _scaled(self, raster: Raster) -> Raster:
-        zoom = self._zoom(raster.pixel_size and raster.pixel_size.metres)
-        zoom = min(max(zoom, 1 / _MAX_ZOOM), _MAX_ZOOM)
+        zoom = self.zoom_for(raster.pixel_size and raster.pixel_size.metres)
         raster = replace(raster, levels=None, zoom=zoom, is_calibrated=True)
         if not self.is_of_photos:
             return replace(raster, levels=self._levels_for(raster), is_colour=self.is_colour)

@@ -53,6 +53,7 @@ class Raster:
     position: Position | None = field(default=None, repr=False)
     is_colour: bool = True  # where there are three bands or more: they start with red, green, blue
     has_alpha: bool = False  # the last band is opacity. On a map, what it hides is no-data
+    is_scene: bool = False  # tiled, mapped or scaled: a larger one shows more, not the same closer
     is_large: bool = False
     # What a collection chose. Without them, the image is scaled by its own values.
     chosen_bands: tuple[int, ...] | None = None  # from 0

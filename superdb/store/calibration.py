@@ -1,5 +1,6 @@
 """Each image's bands, values and scale, and the collection's calibration that follows from them."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -17,6 +18,7 @@ from superdb.core.calibration import (
 from superdb.core.errors import SuperdbError
 from superdb.core.raster import Raster
 from superdb.core.samples import Levels
+from superdb.formats.images.decoding import decode_photo
 from superdb.formats.images.opening import open_raster
 from superdb.store.database import Connection, Database, scalar
 
@@ -62,9 +64,34 @@ def admit(
 
 def current(connection: Connection) -> Calibration | None:
     """None for a collection that has no training image."""
-    stored = "SELECT settings FROM calibration WHERE EXISTS (SELECT FROM image_facts)"
+    stored = """SELECT settings FROM calibration WHERE EXISTS (SELECT FROM image_facts)
+                ORDER BY revision DESC LIMIT 1"""
     settings = scalar(connection, stored)
     return _from_json(settings) if settings else _measure(connection)
+
+
+def of_build(connection: Connection, build_name: str) -> Calibration | None:
+    """What the active build was made with. It goes on answering while it is being made again."""
+    row = connection.execute(
+        """SELECT settings FROM builds
+           LEFT JOIN calibration ON revision = coalesce((parameters ->> 'calibration')::int, 0)
+           WHERE name = %s AND active AND EXISTS (SELECT FROM image_facts)""",
+        [build_name],
+    ).fetchone()
+    if row is None:
+        return current(connection)
+    return _from_json(row[0]) if row[0] else Calibration()
+
+
+def zooms(connection: Connection, image_ids: Sequence[int]) -> dict[int, float]:
+    """By image that states its pixel size: the factor by which builds see it enlarged."""
+    fitted = current(connection) or Calibration()
+    rows = connection.execute(
+        """SELECT image_id, pixel_metres FROM image_facts
+           WHERE image_id = ANY(%s) AND pixel_metres > 0""",
+        [list(image_ids)],
+    )
+    return {image_id: fitted.zoom_for(metres) for image_id, metres in rows}
 
 
 def renew(connection: Connection) -> dict[str, int]:
@@ -72,7 +99,9 @@ def renew(connection: Connection) -> dict[str, int]:
 
     That option changes whenever the builds are outdated, and photos have none.
     """
-    row = connection.execute("SELECT revision, settings FROM calibration").fetchone()
+    row = connection.execute(
+        "SELECT revision, settings FROM calibration ORDER BY revision DESC LIMIT 1"
+    ).fetchone()
     revision, old = (row[0], _from_json(row[1])) if row else (0, Calibration())
     new = _measure(connection) or old
     if not old.shows_alike(new):
@@ -80,12 +109,11 @@ def renew(connection: Connection) -> dict[str, int]:
     else:
         new = replace(new, levels=old.levels, pixel_metres=old.pixel_metres or new.pixel_metres)
     if not row or new != old:
-        statement = (
-            "UPDATE calibration SET revision = %s, settings = %s"
-            if row
-            else "INSERT INTO calibration (revision, settings) VALUES (%s, %s)"
+        connection.execute(
+            """INSERT INTO calibration (revision, settings) VALUES (%s, %s)
+               ON CONFLICT (revision) DO UPDATE SET settings = excluded.settings""",
+            [revision, Jsonb(asdict(new))],
         )
-        connection.execute(statement, [revision, Jsonb(asdict(new))])
     return {"calibration": revision} if revision else {}
 
 
@@ -118,7 +146,10 @@ def reread_stored(database: Database, _workers: object = None) -> None:
 
 def _one_plane(data: bytes, name: str, pages_are_bands: bool) -> Raster:
     """0.2.0 stored whole stacks, with the labels of their first slice."""
-    raster = open_raster(data, name)
+    try:
+        raster = open_raster(data, name)
+    except SuperdbError:  # and read TIFFs with Pillow, which forgives other faults
+        raster = Raster(decode_photo(data, name))
     if pages_are_bands and has_unnamed_pages(raster):
         raster = raster.with_pages_as_bands()
     return raster.plane(0).read()

@@ -59,7 +59,7 @@ def parse_one(
 ) -> ParseResult:
     options.check(method)
     file = Path(image) if isinstance(image, str | os.PathLike) else None
-    raster = _prepare_for(database, open_raster(image), name_of(image), options)
+    raster = _prepare_for(database, method, open_raster(image), name_of(image), options)
     result = _parse_any(database, workers, method, raster, file, options)
     if options.save:
         _save(database, result, file, options.pixel_size)
@@ -86,6 +86,7 @@ def parse_many(
 def prepare(
     database: Database,
     image: ImageLike,
+    method: Method | None = None,
     bands: Bands = None,
     pages: str | None = None,
     name: str = "The image",
@@ -93,14 +94,15 @@ def prepare(
     """The image with the collection's bands and levels. It is refused if its bands don't fit."""
     raster = open_raster(image, name)
     with database.connection() as connection:
-        fitted = calibration.current(connection) or Calibration.of([ImageFacts.of(raster)])
+        fitted = calibration.of_build(connection, (method or Method()).build_name)
+    fitted = fitted or Calibration.of([ImageFacts.of(raster)])
     return fitted.fit(raster, name_of(image, name), bands, pages)
 
 
 def is_tiled(database: Database, method: Method, raster: Raster) -> bool:
     """Whether a plane of it is parsed by window."""
     with builds.reading(database, method.build_name) as build:
-        return not windows.plan(database, build, prepare(database, raster)).is_whole
+        return not windows.plan(database, build, prepare(database, raster, method)).is_whole
 
 
 def parse(
@@ -108,7 +110,7 @@ def parse(
 ) -> ParseResult:
     """One plane, in memory. A query that is itself a window is not cut any further."""
     if not query.raster.is_calibrated:
-        query = replace(query, raster=prepare(database, query.raster))
+        query = replace(query, raster=prepare(database, query.raster, method))
     with builds.reading(database, method.build_name) as build:
         tiling = windows.plan(database, build, query.raster, query.excluded)
         return _parse_plane(database, workers or Workers(), build, method, query, tiling)
@@ -191,13 +193,15 @@ def _split(database: Database, raster: Raster, scratch: Scratch, plane: int) -> 
     return objects.split(database, labels, rims, out=numbers, raster=raster) is not None
 
 
-def _prepare_for(database: Database, raster: Raster, name: str, options: ParseOptions) -> Raster:
+def _prepare_for(
+    database: Database, method: Method, raster: Raster, name: str, options: ParseOptions
+) -> Raster:
     if options.save and math.prod(raster.shape) > MAX_PIXELS:
         raise SuperdbError(
             f"{name}: is over the limit of {MAX_PIXELS // 10**6} megapixels for --save. "
             "Use --measure for its tables."
         )
-    return prepare(database, raster, options.bands, options.pages, name)
+    return prepare(database, raster, method, options.bands, options.pages, name)
 
 
 def _load_small(path: Path) -> tuple[Path, bytes] | SuperdbError | None:
@@ -225,7 +229,7 @@ def _parse_small(
         return file
     path, data = file
     try:
-        raster = _prepare_for(database, open_raster(data, str(path)), str(path), options)
+        raster = _prepare_for(database, method, open_raster(data, str(path)), str(path), options)
     except SuperdbError as error:
         return error
     query = Query(raster, threads=threads, wants_probabilities=options.probabilities)
@@ -241,7 +245,7 @@ def _parse_large(
     database: Database, workers: Workers, method: Method, file: Path, options: ParseOptions
 ) -> ParseResult | SuperdbError:
     try:
-        raster = _prepare_for(database, open_raster(file), str(file), options)
+        raster = _prepare_for(database, method, open_raster(file), str(file), options)
     except SuperdbError as error:
         return error
     try:

@@ -1,7 +1,9 @@
 """Labelling an image's windows on all cores, and joining them: in memory, or on disk."""
 
 import logging
-from collections.abc import Iterator, Sequence
+import math
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +11,7 @@ import cv2
 import numpy as np
 
 from superdb.core.geometry import Window
-from superdb.core.workers import Workers
+from superdb.core.workers import Workers, core_count
 from superdb.methods.base import Labelling, Query
 from superdb.methods.registry import Method
 from superdb.outputs.scratch import PROBABILITY_STEPS, Scratch
@@ -20,6 +22,9 @@ from superdb.workflows.windows import Tiling, label
 log = logging.getLogger("superdb")
 
 Place = tuple[int, Window]  # a plane, and a core in it
+
+# Of the windows that this machine labels at once, which bounds the memory on any number of cores.
+_PIXELS_AT_ONCE = 6_000_000
 
 
 def in_memory(
@@ -74,13 +79,22 @@ def _label_cores(
     tiling: Tiling,
     places: Sequence[Place],
 ) -> Iterator[Labelling]:
-    query = replace(query, threads=workers.threads_each(len(places)))
+    area = math.prod(side + 2 * tiling.margin for side in tiling.core)
+    at_once = min(len(places), core_count(), max(1, _PIXELS_AT_ONCE // area))
+    query = replace(query, threads=workers.threads_each(at_once))
 
     def load(place: Place) -> tuple[Query, Window]:
         return tiling.query(query, *place), place[1].inside(tiling.around(place[1]))
 
     task = partial(_label_core, database, build, method)
+    if not workers.scheduler:
+        task = partial(_in_turn, threading.Semaphore(at_once), task)
     return workers.map(task, places, "slices" if tiling.is_whole else "windows", load)
+
+
+def _in_turn(turns: threading.Semaphore, task: Callable[..., Labelling], item: object) -> Labelling:
+    with turns:
+        return task(item)
 
 
 def _label_core(

@@ -21,7 +21,7 @@ _MARGIN = 64
 _LARGEST_CORE = 4096  # in the file's own pixels
 _WHOLE_AREA = 1.5 * _CORE**2  # an image up to this size gains nothing from windows
 _WIDER = 3.5  # times the largest training image's area, past which an image is a wider view
-_FINE_PATCH, _COARSE_PATCH = 5, 32
+_FINE_PATCH, _COARSE_PATCH = 5, 64
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def plan(
     if area <= _WHOLE_AREA and not raster.is_large:
         return Tiling(raster.shape, raster.shape, keeps_scale=raster.pixel_size is not None)
     patch_side, is_wider = _training_scale(database, build, area, excluded)
-    if not (raster.is_large or raster.pixel_size or is_wider):
+    if not (raster.is_large or raster.is_scene or is_wider):
         return Tiling(raster.shape, raster.shape)
     # So that a window has neither too few patches to give context, nor too many to encode.
     factor = 2 if patch_side > _COARSE_PATCH else 0.5 if 0 < patch_side < _FINE_PATCH else 1

@@ -1,5 +1,7 @@
 """Bands, stacks, maps, scale and windows, from ingest to the files that parse writes."""
 
+import hashlib
+import io
 import json
 
 import cv2
@@ -12,7 +14,9 @@ from PIL import Image
 import superdb
 from superdb.formats.images import tiff
 from superdb.outputs import OutputWriter
-from superdb.workflows import stitching, windows
+from superdb.store import schema
+from superdb.store.database import Database
+from superdb.workflows import build, stitching, windows
 
 BANDS, CLASSES = 5, ["dry", "water"]
 PLACE = {"crs": "EPSG:32616", "transform": rasterio.Affine(2, 0, 7e5, 0, -2, 4e6)}
@@ -168,6 +172,38 @@ def test_a_large_scene_stores_only_its_labelled_spots(empty, tmp_path, monkeypat
     stored = empty.image(row["name"]).raster
     assert np.array_equal(stored.samples, np.moveaxis(bands[3:, 96:192, 192:], 0, 2))
 
-    empty.ingest(tmp_path, bands="all")  # which outdates the build
+    # Other bands outdate the build, which answers in its own until the new one is complete.
     bands, mask = field(8)
-    assert (empty.parse(np.moveaxis(bands, 0, 2)).labels == mask).mean() > 0.8
+    image = np.moveaxis(bands, 0, 2)
+    before = empty.parse(image).labels
+    with monkeypatch.context() as patched, pytest.raises(ZeroDivisionError):
+        patched.setattr(build, "make", lambda *_, **__: 1 / 0)
+        empty.ingest(tmp_path, bands="all")
+    assert np.array_equal(empty.parse(image).labels, before)
+    empty.ingest(tmp_path)
+    result = empty.parse(image)
+    assert result.raster.band_numbers == (1, 2, 3, 4, 5) and (result.labels == mask).mean() > 0.8
+
+
+def test_what_the_first_release_misread_is_read_again(new_database):
+    bands, mask = field(0)
+    tifffile.imwrite(file := io.BytesIO(), bands, photometric="minisblack", planarconfig="separate")
+    url, data = new_database(), file.getvalue()
+    with schema.ddl_transaction(Database(url)) as transaction:
+        transaction.exec_driver_sql("CREATE EXTENSION vector")
+        schema.migrate(transaction, "0001")
+        transaction.exec_driver_sql("INSERT INTO classes VALUES (0, 'dry'), (1, 'water')")
+        transaction.exec_driver_sql(
+            """INSERT INTO images (name, split, width, height, sha256, pixel_sha256, data)
+               VALUES ('old', 'train', 96, 96, %s, 'of its first band', %s)""",
+            (hashlib.sha256(data).hexdigest(), data),
+        )
+        transaction.exec_driver_sql(
+            "INSERT INTO masks (image_id, revision, origin, png) VALUES (1, 1, 'old.png', %s)",
+            (cv2.imencode(".png", mask.astype(np.uint16))[1].tobytes(),),
+        )
+    with superdb.open(url) as collection:
+        stored = collection.image("old")
+        assert collection.find(np.moveaxis(bands, 0, 2)) == "old#1"
+    assert np.array_equal(stored.raster.samples, np.moveaxis(bands, 0, 2))
+    assert np.array_equal(stored.mask, mask)

@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,8 @@ def open_tiff(file: Path | bytes, name: str | None = None, raw: bool = False) ->
         pixel_size = tiff_tags.pixel_size(tiff, page, position, source.shape[:2])
         height, width, bands = source.shape
         is_colour = page.photometric not in _GREY
-        is_photo = is_colour and bands <= 4 and not (page.is_tiled or position or pixel_size)
+        is_scene = bool(page.is_tiled or position or pixel_size)
+        is_photo = is_colour and bands <= 4 and not is_scene
         is_large = height * width > MAX_PIXELS or (
             height * width * max(bands, 3) >= 3 * _LARGE and not is_photo
         )
@@ -72,6 +74,7 @@ def open_tiff(file: Path | bytes, name: str | None = None, raw: bool = False) ->
             position,
             is_colour=is_colour and "C" not in series[0].axes,
             has_alpha=not raw and samples.shape[2] == bands and _has_alpha(page, source),
+            is_scene=is_scene,
             is_large=is_large,
         )
 
@@ -210,8 +213,13 @@ def _alike(tiff: TiffFile, name: str) -> list[TiffPageSeries]:
         if each.shape != first.shape and not (each.keyframe.subfiletype or tiff.is_svs)
     ]
     if others:
-        log.warning("%s: holds images of other sizes too, which are left out.", name)
+        _warn_of_other_sizes(name)
     return alike
+
+
+@lru_cache(maxsize=256)
+def _warn_of_other_sizes(name: str) -> None:
+    log.warning("%s: holds images of other sizes too, which are left out.", name)
 
 
 def _letters(series: TiffPageSeries) -> str:

@@ -29,6 +29,8 @@ class ImageFacts(Base):
 
 class Calibration(Base):
     __tablename__ = "calibration"
-    __table_args__ = ({"comment": "One row: how images are scaled before a method sees them"},)
+    __table_args__ = (
+        {"comment": "How images are scaled before a method sees them. Builds name a row"},
+    )
     revision: Mapped[int] = key("Grows when the builds must be made again", autoincrement=False)
     settings: Mapped[dict[str, Any]] = column("Bands, levels and pixel size", JSONB)
