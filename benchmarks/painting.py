@@ -9,6 +9,7 @@ import os
 import shutil
 import statistics
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -119,7 +120,7 @@ def waits(me: Person, server: psutil.Process, parse_512: Any) -> dict[str, float
     me.page.evaluate(_TIME_STROKES)
     stage = me("#stage").bounding_box()
     x, y = stage["x"] + stage["width"] / 2, stage["y"] + stage["height"] / 2
-    parses, used = [], []
+    parses, used, parse_used = [], [], []
     for number in range(_TIMED_STROKES + 1):
         me.choose(["background", "vessel"][number % 2])
         me.page.mouse.move(x - 6, y + number * 2)
@@ -129,11 +130,14 @@ def waits(me: Person, server: psutil.Process, parse_512: Any) -> dict[str, float
         me.page.mouse.up()
         me.settle()
         used.append(_cpu_seconds(server) - before)
+        before = time.process_time()
         parses.append(seconds(parse_512))
-    wait = statistics.median(me.page.evaluate("waits.slice(-%d)" % _TIMED_STROKES))  # noqa: UP031
-    parse = statistics.median(parses[1:])
-    figures = {"wait": wait, "server_cpu": statistics.median(used[1:]), "parse_512": parse}
-    return {name: round(value, 3) for name, value in (figures | {"ratio": wait / parse}).items()}
+        parse_used.append(time.process_time() - before)
+    series = {"wait": me.page.evaluate("waits"), "parse_512": parses}
+    series |= {"server_cpu": used, "parse_512_cpu": parse_used}
+    return {
+        name: round(statistics.median(each[-_TIMED_STROKES:]), 3) for name, each in series.items()
+    }
 
 
 def frames(me: Person, tool: str) -> dict[str, float]:
@@ -163,33 +167,32 @@ def write_gigapixel(path: Path, tile: np.ndarray, side: int = 32_768) -> None:
             file.write(tiles, shape=(count * _TILE,) * 2 + (3,), dtype="u1", **layout, **place)
 
 
-def measure(data: Path, work: Path) -> dict[str, Any]:
+def measure(data: Path, work: Path) -> Iterator[tuple[str, Any]]:
     vessels, folder = data / "fine/vessels/train", work / "sizes"
     crop = np.asarray(Image.open(vessels / "images/22.png").convert("RGB"))[:_TILE, :_TILE]
     folder.mkdir()
     Image.fromarray(crop).save(folder / "512.png")
     Image.fromarray(np.tile(crop, (8, 12, 1))[:4000, :6000]).save(folder / "24mp.jpg", quality=92)
     write_gigapixel(folder / "gigapixel.tif", crop)
-    figures: dict[str, Any] = {"machine": machine()}
+    yield "machine", machine()
     with sync_playwright() as playwright, superdb.open(work / "db") as collection:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         me = Person(browser.new_page(viewport=_VIEWPORT))
         with served(collection.url, vessels / "images") as (link, _):
             me.page.goto(link)
-            figures["retina"] = retina(me, vessels / "masks")
+            yield "retina", retina(me, vessels / "masks")
             me.page.screenshot(path=work.parent / "next_retina.png")
         with served(collection.url, folder) as (link, server):
             for name in ("512", "24mp", "gigapixel"):
                 me.page.goto(f"{link}#queue")
                 me("#queue .opener", has_text=name).click()
                 me.sees_photo(name)
-                figures[f"{name}, fitted"] = waits(me, server, lambda: collection.parse(crop))
+                yield f"{name}, fitted", waits(me, server, lambda: collection.parse(crop))
                 while int(me("#fit").inner_text()[:-1]) < 100:
                     me.press("Zoom in")
-                figures[f"{name}, close"] = waits(me, server, lambda: collection.parse(crop))
-            figures |= {tool: frames(me, tool) for tool in ("Move", "Brush")}
-            figures["server_megabytes"] = round(server.memory_info().rss / 1e6)
-    return figures
+                yield f"{name}, close", waits(me, server, lambda: collection.parse(crop))
+            yield from ((tool, frames(me, tool)) for tool in ("Move", "Brush"))
+            yield "server_megabytes", round(server.memory_info().rss / 1e6)
 
 
 if __name__ == "__main__":
@@ -199,4 +202,5 @@ if __name__ == "__main__":
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=options.work) as scratch:
         os.environ["XDG_STATE_HOME"] = scratch
-        print(json.dumps(measure(options.data, Path(scratch)), indent=1))
+        for subject, figures in measure(options.data, Path(scratch)):
+            print(subject, json.dumps(figures), flush=True)

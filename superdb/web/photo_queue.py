@@ -130,6 +130,7 @@ class PhotoQueue:
             self._changes = secrets.token_hex(4)
 
     def _most_useful(self, paths: list[Path]) -> list[Path]:
+        paths = [path for path in paths if path.is_file()]
         if len(paths) < 2:
             return paths
         unseen = [path for path in paths if path not in self._encoded]

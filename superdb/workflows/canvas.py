@@ -28,6 +28,7 @@ from superdb.outputs.pre_annotations import annotation_files
 from superdb.outputs.result import ParseResult
 from superdb.store import catalogue, classes, masks
 from superdb.store.database import Database
+from superdb.store.images import names as names_of
 from superdb.vision.painting import Edit, Patch, Shape, covered, halved, paint, reduced
 from superdb.vision.resizing import resize_labels
 from superdb.vision.runs import connected_regions
@@ -225,7 +226,8 @@ class Canvas:
         try:
             if piece:
                 images.relabel(*changing, piece.image, mask, _ORIGIN, base=piece.revision)
-                return piece.image.rpartition("#")[0]
+                with self._database.connection() as connection:
+                    return names_of(connection, [piece.id]).get(piece.id)
             if mask.min() == UNLABELLED:
                 return None
             data = self.file() if self._is_whole else piece_file(self.raster, *cell)
@@ -338,7 +340,7 @@ class Canvas:
         self, plane: int, x: int, y: int, edits: Sequence[Edit], method: str
     ) -> tuple[explain.Explanation, str]:
         """Why the stored labels give a point its class, and a note if the page shows another."""
-        found = explain.explain(self._database, Method(method), self.plane(plane), x, y)
+        found = explain.explain(self._database, Method(method), self.raster, x, y, plane)
         point = Window(y, x, 1, 1)
         names = legend(self._database)[0]
         if (

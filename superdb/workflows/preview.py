@@ -3,13 +3,16 @@
 import threading
 import uuid
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar, cast
 
 import cv2
 import numpy as np
 from cachetools import LRUCache, cached
 
+from superdb.core.errors import SuperdbError
 from superdb.core.geometry import Window
 from superdb.core.limits import UNLABELLED
 from superdb.core.raster import Raster
@@ -79,6 +82,9 @@ def _room(value: Any) -> int:
     """Anything fits, beside two others."""
     if isinstance(value, EncodedImage):
         size = value.tokens.nbytes * 4 + (value.refiner.values.nbytes if value.refiner else 0)
+        size += value.query.raster.samples.nbytes
+    elif isinstance(value, Raster) and isinstance(value.source, np.ndarray):
+        size = value.source.nbytes
     elif isinstance(value, BlockInputs):
         size = value.fine.nbytes + value.wide.nbytes
     else:
@@ -176,7 +182,9 @@ class _Moment:
             raster = self._preview._raster
             if raster.is_large or np.prod(raster.shape) <= _FILTERED_PIXELS:
                 return raster.is_large
-            return self._has_evidence() and parse.is_tiled(self._database, Method(), raster)
+            with suppress(SuperdbError):  # no labels yet, or other bands, as a parse will say
+                return parse.is_tiled(self._database, Method(), raster)
+            return False
 
         return self._once(decide, "by window")
 
@@ -305,9 +313,8 @@ class _Moment:
         assert image.refiner and inputs
         rows, labels = [], []
         for number, edit in enumerate(strokes):
-            is_latest = number == len(strokes) - 1
-            found = self._once(lambda: self._examples(edit, sight, is_latest), "examples", edit)  # noqa: B023
-            if found:
+            sample = partial(self._examples, edit, sight, number == len(strokes) - 1)
+            if found := self._once(sample, "examples", edit):
                 # A later stroke may have painted over this one, or erased it.
                 now = self._painted(edit.plane, found.grid, found.step, strokes[number:])
                 now = now.ravel()[found.places[: max(_EXAMPLES // len(strokes), 50)]]

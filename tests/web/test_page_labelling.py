@@ -226,7 +226,9 @@ def test_work_outlasts_a_restart(few, visit, serving, photo, state_folder):
     with serving(few) as link:
         me = visit(link)
         me.open(photo)
+        me.choose("Fill")
         me.paint("road", IN_SKY)
+        me.choose("Brush")
     me.drag(IN_GRASS)
     expect(me("#connection")).to_contain_text("Your work is kept")
     with serving(few, port=int(link.split(":")[2].split("/")[0])) as new_link:
@@ -333,3 +335,13 @@ def test_fingers_paint_and_pinch_and_a_phone_shows_the_photo_with_the_answer(few
     expect(me("#photo-name")).to_contain_text("scene")
     expect(me("#stage")).to_be_in_viewport(ratio=1)
     assert me.page.evaluate("document.documentElement.scrollWidth") == 360
+
+    me.page.go_back()
+    me.sees_photo("field")
+    me.choose("Brush")
+    ((x, y),) = me.on_screen((80, 50))
+    for kind in ("mousePressed", "mouseReleased"):
+        pen = {"type": kind, "x": x, "y": y, "button": "left", "pointerType": "pen"}
+        screen.send("Input.dispatchMouseEvent", pen)
+    touch(me.on_screen((80, 70)))  # the hand that holds the pen
+    assert [me.colour_at((80, y), ["labels"]) for y in (50, 70)] == [few.colours[SUN], None]

@@ -78,8 +78,9 @@ export const takeAsNew = () => command("renew");
 
 export async function save() {
   if (state.sketch?.kind === "polygon" && state.sketch.points.length > 2) draw(state.sketch);
-  const { name } = await during("Saving…", () => command("commit").finally(refresh));
-  tell(`Saved ${name}. The next parse learns from it.`);
+  const { name, pieces } = await during("Saving…", () => command("commit").finally(refresh));
+  const isEvidence = pieces.some(({ split }) => split === "train");
+  tell(pieces.length ? `Saved ${name}.${isEvidence ? " The next parse learns from it." : ""}` : "Nothing is labelled, so nothing was saved.");
 }
 
 export async function download(format) {
