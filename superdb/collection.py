@@ -445,33 +445,45 @@ class Collection:
         return formats.find_images([Path(path) for path in listed])
 
     def explain(
-        self, image: ImageLike, x: int, y: int, method: str = "exemplar", **options: Any
+        self,
+        image: ImageLike,
+        x: int,
+        y: int,
+        method: str = "exemplar",
+        *,
+        plane: int = 0,
+        **options: Any,
     ) -> Explanation:
         """Tells why a point got its label.
 
         Parameters
         ----------
         image : image
+            Of a large one, only a window around the point is read.
         x, y : int
             The point's column and row.
+        plane : int
+            Which slice of a stack, counted from 0 through all of its axes.
 
         Returns
         -------
         Explanation
-            The `label`, each class's `scores`, highest first, and the stored `regions` that
-            decided them, weightiest first. A region's box is left, top, width and height.
+            The `label`, each class's `scores` with the label's first, and the stored `regions` that
+            were retrieved, weightiest first. A region's box is left, top, width and height. Where a
+            later step follows, `region_scores` are those of the regions alone, `overruled` says if
+            that step chose another class, and `pixels` are the stored ones most like the point.
 
         Raises
         ------
         SuperdbError
-            If the point is outside the image.
+            If the point is outside the image, or the image has no data there.
 
         Examples
         --------
         >>> why = db.explain("photos/first.jpg", x=20, y=12)
         >>> sheet = db.contact_sheet(why)
         """
-        return explain.explain(self._database, Method.of(method, options), open_raster(image), x, y)
+        return explain.explain(self._database, Method.of(method, options), image, x, y, plane)
 
     def superpixels(self, image: ImageLike, count: int = 400) -> np.ndarray:
         """About `count` SLICO superpixels, numbered from 0, over the image at a bounded size."""
