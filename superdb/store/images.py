@@ -51,12 +51,6 @@ class NewImage:
     facts: ImageFacts
 
 
-def pixel_digest(pixels: np.ndarray) -> str:
-    digest = hashlib.sha256(str(pixels.shape).encode())
-    digest.update(np.ascontiguousarray(pixels).data)
-    return digest.hexdigest()
-
-
 def describe(name: str, data: bytes, raster: Raster, pages: str | None = None) -> NewImage:
     if "\0" in name:
         raise SuperdbError(f"The name {name!r} holds a NUL character. Give the image another.")

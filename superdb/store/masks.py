@@ -143,6 +143,20 @@ def revision_at(connection: Connection, image_id: int, moment: datetime) -> int 
     return scalar(connection, query, image_id, moment)
 
 
+def equally_labelled(connection: Connection, image_id: int, revision: int) -> dict[int, int]:
+    """Other images with the same pixels whose mask is this one, each with its current revision."""
+    rows = connection.execute(
+        """SELECT other.id, theirs.revision
+           FROM images own JOIN images other USING (pixel_sha256)
+           JOIN masks mine ON mine.image_id = own.id AND mine.revision = %s,
+           LATERAL (SELECT * FROM masks WHERE image_id = other.id
+                    ORDER BY revision DESC LIMIT 1) theirs
+           WHERE own.id = %s AND other.id <> own.id AND theirs.png = mine.png""",
+        [revision, image_id],
+    )
+    return {row[0]: row[1] for row in rows}
+
+
 def images_with(connection: Connection, class_id: int) -> list[int]:
     query = "SELECT image_id FROM image_classes WHERE class_id = %s ORDER BY 1"
     return [row[0] for row in connection.execute(query, [class_id])]

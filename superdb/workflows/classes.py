@@ -110,6 +110,8 @@ def retire(database: Database, workers: Workers, name: str, successor: str | Non
             holders = masks.images_with(connection, class_id)
             for image_id in holders:
                 mask = masks.load(connection, image_id)
+                if class_id not in mask.labels:  # it has followed a copy of its photo
+                    continue
                 labels = mask.labels.copy()
                 labels[labels == class_id] = UNLABELLED if heir is None else heir
                 revisions.store(

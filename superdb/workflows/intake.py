@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from shlex import quote
 
 from superdb.core.errors import SuperdbError
 from superdb.core.limits import UNLABELLED
@@ -77,7 +78,9 @@ class Intake:
         self._untouched = unedited_annotations(entry.annotation for entry in dataset.entries)
         self._met: dict[int, set[tuple[str, str]]] = {}  # by image: paths and names, in this run
         self._names: set[str] = set()
+        self._added: dict[int, tuple[str, int]] = {}  # by image: its name, a hash of its labels
         self._twins: list[str] = []
+        self._repeats: list[str] = []
         self._corrected_guesses: list[str] = []
         self._accepted = 0
         self.ignored_ids: set[int] = set()  # classes that some file's earlier --ignore left out
@@ -112,13 +115,32 @@ class Intake:
             self._report.problems.append(read)
             return
         self._names.add(read.image.name)
+        image_id = images.find(self._connection, read.image.pixel_sha256, read.image.name)
         try:
-            if image_id := images.find(self._connection, read.image.pixel_sha256, read.image.name):
-                self._update(image_id, read)
-            else:
+            if image_id is None or self._is_repeat(image_id, read):
                 self._add(read)
+            else:
+                self._update(image_id, read)
         except images.MisfitError as error:
             self._report.problems.append(str(error))
+
+    def _is_repeat(self, image_id: int, read: Read) -> bool:
+        """A data set may bring one new photo twice, as a stack does with two equal slices.
+
+        Neither mask came first, so both are kept.
+        """
+        own = read.image.name
+        name, labels = self._added.get(image_id, (own, None))
+        if name == own:
+            return False
+        if labels == hash(read.reading.drawing.png):
+            self._repeats.append(f"{own} is the same as {name}")
+        else:
+            self._report.conflicts.append(
+                f"{own}: is the same photo as {name}, with other labels. Both were stored, and "
+                f"they vote against each other. To keep one: superdb remove {quote(own)}"
+            )
+        return True
 
     def _make_classes(self, read: Read) -> None:
         if self._withheld.keys() & read.reading.drawing.meanings.values():
@@ -142,6 +164,7 @@ class Intake:
             )
             revisions.store(connection, image_id, mask, origin, None, read.raster)
             self._record(connection, image_id, read, meanings)
+        self._added[image_id] = read.image.name, hash(read.reading.drawing.png)
         self._report.added += 1
         self._tally(image_id, read, split)
 
@@ -287,6 +310,11 @@ class Intake:
             notes.append(
                 "Edited guesses of stored images, of which only the edits replace stored labels: "
                 f"{some_of(self._corrected_guesses)}. To take one whole, pass --accept NAME."
+            )
+        if self._repeats:
+            notes.append(
+                "Photos that are here twice with equal labels, which will be kept equal: "
+                f"{some_of(self._repeats)}."
             )
         if self._twins:
             notes.append(

@@ -63,13 +63,21 @@ def store(
     previous: int | None,
     raster: Raster | None = None,
 ) -> int:
-    """Makes `mask` current, and returns its revision."""
+    """Makes `mask` current, and returns its revision.
+
+    Copies of the photo that had the same labels get it too, or they would vote against it.
+    """
     packed = mask.packed()
     classes.hold(connection, packed.pixels)
+    copies = masks.equally_labelled(connection, image_id, previous) if previous else {}
     revision = masks.insert(connection, image_id, packed, origin, previous)
     if not (raster and raster.is_photo):  # others are measured in the collection's bands
         raster = images.load(connection, image_id).raster
-    mask_objects.replace(connection, image_id, mask_objects.describe(mask.annotation, raster))
+    objects = mask_objects.describe(mask.annotation, raster)
+    mask_objects.replace(connection, image_id, objects)
+    for copy_id, replaced in copies.items():
+        masks.insert(connection, copy_id, packed, origin, replaced)
+        mask_objects.replace(connection, copy_id, objects)
     return revision
 
 

@@ -208,3 +208,22 @@ def test_a_reading_by_the_last_release_is_a_base_too(db, folder):
     db.relabel("scene0", np.full_like(MASK, ROAD))
     report = db.ingest(folder)
     assert counts(report) == (0, 0, 2) and not report.conflicts
+
+
+def test_a_data_set_keeps_its_repeats_and_they_never_disagree(unbuilt, folder):
+    report = unbuilt.ingest(write_pair(folder, "twin", IMAGE, MASK))
+    assert report.added == 3 and "twin is the same as scene0" in str(report)
+    unbuilt.relabel("twin", painted(MASK, (TOP_LEFT, ROAD)))
+    unbuilt.merge_classes("sun", "sky")
+    unbuilt.restore_class("sun")
+    unbuilt.ingest(write_pair(folder, "scene0", IMAGE, painted(MASK, (BOTTOM_RIGHT, SUN))))
+    for name in ("scene0", "twin"):
+        assert shows(unbuilt, painted(MASK, (TOP_LEFT, ROAD), (BOTTOM_RIGHT, SUN)), name)
+        assert len(unbuilt.history(name)) == 5
+
+
+def test_a_repeat_with_other_labels_is_a_conflict_and_neither_mask_is_lost(unbuilt, folder):
+    (conflict,) = unbuilt.ingest(write_pair(folder, "twin", IMAGE, MASK[::-1])).conflicts
+    assert "same photo as scene0" in conflict and conflict.endswith("superdb remove twin")
+    assert shows(unbuilt, MASK) and shows(unbuilt, MASK[::-1], "twin")
+    assert counts(unbuilt.ingest(folder)) == (0, 0, 3)
