@@ -15,6 +15,7 @@ _FOLD_EFFORT = 0.4  # of the final network's steps
 _JUDGED_PIXELS = 30_000
 _TOKEN_TRUSTS = (1.0, 0.5, 0.0)
 _PATCH_WEIGHTS = (0.0, 3.0, 10.0)
+_STROKE_PATCH_WEIGHT = 3.0
 _BOOST_TRUST = 0.6  # a few held-out images overstate how far a class's area is off
 # All in mean IoU. A few images judge many classes poorly, so each class asks for more proof.
 _MARGIN = 0.015  # for a trust or a weight to displace the one before
@@ -72,8 +73,9 @@ def choose(trials: Sequence[Trial], classes: int, from_strokes: bool) -> Choices
     alone = scores * PATCH_SHARPNESS
     baseline = max(judge.mean_iou(alone), judge.mean_iou(alone + boosts_of(alone)))
     by_trust = {t: np.concatenate([each.logits(t) for each in trials]) for t in _TOKEN_TRUSTS}
+    weights = (_STROKE_PATCH_WEIGHT,) if from_strokes else _PATCH_WEIGHTS
     best, allowance = -1.0, _STROKE_ALLOWANCE * from_strokes
-    for weight, trust in product(_PATCH_WEIGHTS, _TOKEN_TRUSTS):
+    for weight, trust in product(weights, _TOKEN_TRUSTS):
         tried = by_trust[trust] + weight * scores
         boosts = boosts_of(tried)
         margin = _MARGIN if best > baseline else 0

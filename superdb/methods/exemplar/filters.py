@@ -12,7 +12,6 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from superdb.core.raster import Raster
 from superdb.vision.resizing import interpolate
 
 CELL = 4
@@ -21,6 +20,7 @@ _MARGIN = 96  # as far as any filter reaches
 _REFLECT = cv2.BORDER_REFLECT
 _FINE_SCALES = (0.7, 1.6, 3.5)  # standard deviations, in pixels
 _WIDE_SCALES = (8, 16, 32)
+_SPECTRUM_BANDS = 8
 _USUAL_SCALE = 24  # curvature is also given as a multiple of what is usual this far around
 
 Response = tuple[float, np.ndarray]  # the scale, in pixels, and the plane
@@ -51,19 +51,6 @@ def blocks(shape: tuple[int, ...]) -> list[tuple[slice, slice]]:
     return [(down, across) for down in spans(shape[0]) for across in spans(shape[1])]
 
 
-def filled_values(raster: Raster) -> np.ndarray:
-    """The raster's values, with the nearest data in place of no-data, which so makes no edge."""
-    values, valid = raster.values, raster.valid
-    if valid is None or valid.all():
-        return values
-    if not valid.any():
-        return np.zeros_like(values)
-    _, nearest = cv2.distanceTransformWithLabels(
-        (~valid).astype(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
-    )
-    return values[valid][nearest - 1]
-
-
 def respond(values: np.ndarray, block: tuple[slice, slice]) -> Responses:
     """Filters a block of (H, W, bands) values."""
     top, left = (min(span.start, _MARGIN) for span in block)
@@ -75,7 +62,7 @@ def respond(values: np.ndarray, block: tuple[slice, slice]) -> Responses:
     height, width = (-(-(span.stop - span.start) // CELL) * CELL for span in block)
     fine: list[Response] = []
     wide: list[Response] = []
-    for response in (*_structure(lightness), *_contrast(lightness), *_tints(colours)):
+    for response in (*_structure(lightness), *_contrast(lightness), *_tints(colours), *_logs(seen)):
         (fine if response[1].shape == lightness.shape else wide).append(response)
     cells = np.s_[top // CELL : (top + height) // CELL, left // CELL : (left + width) // CELL]
     return Responses(
@@ -191,17 +178,27 @@ def _contrast(lightness: np.ndarray) -> Iterator[Response]:
         yield scale, spread
 
 
+def _logs(values: np.ndarray) -> Iterator[Response]:
+    """With more than three bands, their ratios tell materials apart. Logs make those linear."""
+    if values.shape[2] > 3:
+        for band in np.moveaxis(values, 2, 0):
+            yield _FINE_SCALES[0], _whole_cells(np.log(np.maximum(band, 0) + 0.05))
+
+
 def _tints(colours: list[np.ndarray]) -> Iterator[Response]:
+    """A spectrum gets only the narrow filters, or its wide ones would outnumber all else."""
+    is_spectrum = len(colours) >= _SPECTRUM_BANDS
     for colour in colours:
         finer = _blur(colour, _FINE_SCALES[0])
         yield _FINE_SCALES[0], finer
-        for scale in _FINE_SCALES[1:]:
-            smooth = _blur(colour, scale)
-            yield scale, finer - smooth
-            if scale == _FINE_SCALES[1]:
-                yield scale, _shrink(np.abs(finer - smooth))
-            finer = smooth
-        finer = cells = _shrink(finer)
+        smooth = _blur(colour, _FINE_SCALES[1])
+        yield _FINE_SCALES[1], finer - smooth
+        yield _FINE_SCALES[1], _shrink(np.abs(finer - smooth))
+        if is_spectrum:
+            continue
+        finer, smooth = smooth, _blur(colour, _FINE_SCALES[2])
+        yield _FINE_SCALES[2], finer - smooth
+        finer = cells = _shrink(smooth)
         for scale in _WIDE_SCALES:
             smooth = _blur(cells, scale / CELL)
             yield scale, finer - smooth
