@@ -23,6 +23,7 @@ app = Typer()
 def explain(
     image: Path,
     at: Annotated[str, Option(metavar="X,Y", help="The point, in pixels from the top left.")],
+    plane: Annotated[int, Option(min=0, help="Which slice of a stack, counted from 0.")] = 0,
     method: shared.MethodName = "exemplar",
     superpixels: shared.Superpixels = None,
     top: Annotated[int, Option(min=1, help="How many stored regions to show. JSON has all.")] = 14,
@@ -42,7 +43,7 @@ def explain(
         raise BadParameter("write two whole numbers, such as 120,45", param_hint="--at") from None
     with existing(db) as collection:
         options = method_options(superpixels, assignments, untuned, detail)
-        found = collection.explain(image, x, y, method, **options)
+        found = collection.explain(image, x, y, method, plane=plane, **options)
         sheet = collection.contact_sheet(found, top)
     log.info("Contact sheet: %s", save_sheet(sheet, out, f"{image.stem}.{x}-{y}"))
     if as_json:

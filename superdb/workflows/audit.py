@@ -120,8 +120,8 @@ def _check(database: Database, doubts: _Doubts) -> list[Suspect]:
     guess = parse(database, Method(), Query(stored.raster, twins))
     suspects = []
     for region, score in zip(_regions(stored, list(doubts.scores)), doubts.scores.values()):
-        label = int(stored.mask[region][0])
-        if (mistake := mistaken_pixels(region, label, guess.labels)) and label in guess.classes:
+        label = int(stored.mask[region].min(initial=UNLABELLED))
+        if label in guess.classes and (mistake := mistaken_pixels(region, label, guess.labels)):
             suggested, pixels = mistake
             selection = Selection.of(pixels)
             identity = f"{stored.id} {label} {selection.box} {selection.packed}"
@@ -147,9 +147,8 @@ def _regions(stored: StoredImage, numbers: list[int]) -> Iterator[np.ndarray]:
     largest_first = np.argsort(-np.bincount(seen.ravel()), kind="stable")
     seen, drawn = resize_labels(seen, stored.mask.shape), connected_regions(stored.mask)
     for number in numbers:
-        yield (
-            drawn == np.bincount(drawn[seen == largest_first[number]], minlength=2)[1:].argmax() + 1
-        )
+        under = drawn[seen == largest_first[number]]
+        yield drawn == (np.bincount(under).argmax() if under.size else 0)
 
 
 def mistaken_pixels(

@@ -1,5 +1,6 @@
 """Tells why a point got its label, and draws that or an audit's findings."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -11,10 +12,10 @@ from superdb.core.geometry import Window
 from superdb.core.raster import Raster
 from superdb.core.workers import core_count, serial_blas
 from superdb.formats.images.opening import ImageLike
-from superdb.methods.base import Query, Reasons
+from superdb.methods.base import Query, Reasons, Support
 from superdb.methods.registry import Method
 from superdb.outputs.contact_sheet import Box, contact_sheet, region_picture
-from superdb.store import builds, classes, images
+from superdb.store import builds, calibration, classes, images
 from superdb.store.builds import Build
 from superdb.store.database import Connection, Database
 from superdb.workflows import windows
@@ -83,7 +84,7 @@ def explain(
     database: Database, method: Method, image: ImageLike, x: int, y: int, plane: int = 0
 ) -> Explanation:
     """Of a large image, only the window that a parse labels this point by is read."""
-    raster = prepare(database, image)
+    raster = prepare(database, image, method)
     near = _surroundings(raster, x, y, plane)
     with builds.reading(database, method.build_name) as build, serial_blas:
         query, settings = Query(raster, threads=core_count()), method.settings(build)
@@ -140,6 +141,12 @@ def _name_reasons(
     supports = sorted(reasons.supports, key=lambda support: -support.weight)
     image_ids = {*reasons.retrieval_set, *(each.image_id for each in [*supports, *reasons.pixels])}
     names = images.names(connection, list(image_ids))
+    zooms = calibration.zooms(connection, list(image_ids))
+
+    def box(support: Support) -> Box:
+        """In the stored image's own pixels, not those of the collection's size."""
+        x, y, width, height = (each / zooms.get(support.image_id, 1) for each in support.box)
+        return int(x), int(y), math.ceil(width), math.ceil(height)
 
     def ranked(scores: dict[int, float]) -> dict[str, float]:
         """Of equal scores, the label's comes first."""
@@ -152,14 +159,14 @@ def _name_reasons(
         method,
         labels[label],
         ranked(reasons.scores),
-        [Region(names[s.image_id], labels[s.class_id], s.weight, s.box) for s in supports],
+        [Region(names[s.image_id], labels[s.class_id], s.weight, box(s)) for s in supports],
         [names[image_id] for image_id in reasons.retrieval_set],
         {name: {labels[id]: n for id, n in votes.items()} for name, votes in reasons.votes.items()},
         picture,
         region_scores,
         _overruling(method, next(iter(region_scores), labels[label]), labels[label]),
         [
-            Pixel(names[s.image_id], labels[s.class_id], s.weight, *s.box[:2])
+            Pixel(names[s.image_id], labels[s.class_id], s.weight, *box(s)[:2])
             for s in reasons.pixels
         ],
     )

@@ -33,7 +33,8 @@ _PARTS = 24  # of each image
 _WINDOWS = 4  # that are looked at, of a stack or a large scene
 _PREVIEW_SIDE = 1024
 _MAX_TARGETS = 12_000  # parts whose coverage is tracked, so that cost is linear in the photos
-_REPEAT = 0.9  # mean likeness of a photo's parts to those of a photo already known or chosen
+# Mean likeness of an image's parts to those already known or chosen. Different retinas reach 0.92.
+_REPEAT = 0.95
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import tifffile
-from scenes import CLASSES, scene, write_pair
+from scenes import CLASSES, ROAD, SUN, scene, write_pair
 
 from superdb import SuperdbError
 from superdb.methods.registry import Method
@@ -91,3 +91,24 @@ def test_a_slice_of_a_stack_is_explained_and_suggested(stocked, tmp_path):
     with pytest.raises(SuperdbError, match="no plane 3"):
         explain(database, Method(), file, 3, 115, 3)
     assert stocked.suggest(file)[0].path == file
+
+
+def test_images_of_another_pixel_size_are_explained_and_audited_in_their_own_pixels(
+    empty, tmp_path
+):
+    for seed, scale in enumerate([1, 1, 1, 2]):
+        image, truth = scene(seed, 120 * scale, 160 * scale)
+        mask = np.where(truth == ROAD, SUN, truth).astype(np.uint8) if scale == 2 else truth
+        write_pair(tmp_path, str(seed), image, mask)
+        file = tmp_path / "images" / f"{seed}.tif"
+        file.with_suffix(".png").unlink()
+        tifffile.imwrite(file, image, imagej=True, resolution=[scale] * 2, metadata={"unit": "um"})
+    empty.ingest(tmp_path, builds="exemplars")
+    assert empty.image("3").raster.zoom == 0.5
+    parse = empty.parse(file)
+    y = int(parse.confidence[:, 160].argmin())
+    found = empty.explain(file, 160, y)
+    assert found.label == empty.classes[parse.labels[y, 160]] == next(iter(found.scores))
+    assert max(region.box[0] for region in found.regions if region.image == "3") > 200
+    suspect = empty.audit()[0]
+    assert (suspect.image, suspect.pixels.sum()) == ("3", (truth == ROAD).sum())
