@@ -8,7 +8,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-from PIL import Image
 from tabulate import tabulate
 
 import superdb
@@ -53,10 +52,11 @@ def accuracy(collection: Collection, split: str) -> list[list[Any]]:
 
 def overhead(collection: Collection, files: list[Path]) -> list[list[Any]]:
     """Of measuring the images, and of one mosaic of the fullest of them."""
-    fullest = max(files, key=lambda file: collection.parse(file).measure().count)
-    mosaic = np.tile(np.asarray(Image.open(fullest).convert("RGB")), (8, 8, 1))[:2048, :2048]
+    query = "SELECT image FROM image_areas WHERE image = ANY(%s) ORDER BY count DESC LIMIT 1"
+    name = collection.sql(query, [[file.stem for file in files]])[0]["image"]
+    mosaic = np.tile(collection.image(name).pixels, (4, 4, 1))[:1024, :1024]
     rows = []
-    for name, images in (("the split's images", files), ("a mosaic of 2,048 × 2,048", [mosaic])):
+    for title, images in (("the split's images", files), ("a mosaic of 1,024 × 1,024", [mosaic])):
         objects, parsing, measuring = 0, 0.0, 0.0
         for image in images:
             result, seconds = timed(collection.parse, image)
@@ -64,7 +64,7 @@ def overhead(collection: Collection, files: list[Path]) -> list[list[Any]]:
             measurements, seconds = timed(result.measure)
             measuring += seconds + timed(files_of, measurements)[1]
             objects += measurements.count
-        rows.append([name, objects, parsing, measuring, measuring / parsing])
+        rows.append([title, objects, parsing, measuring, measuring / parsing])
     return rows
 
 
