@@ -13,7 +13,7 @@ CREATE VIEW image_objects AS
 SELECT i.id AS image_id, i.name AS image, i.split, o.object, c.name AS label, {_MEASUREMENTS}
 FROM mask_objects o JOIN mask_scales USING (image_id)
 JOIN images i ON i.id = o.image_id JOIN classes c ON c.id = o.class_id
-WHERE o.numbered OR lower(c.name) <> 'background';
+WHERE lower(c.name) <> 'background';
 COMMENT ON VIEW image_objects IS 'Each object in each stored mask, measured in the image''s unit';
 
 CREATE VIEW image_areas AS

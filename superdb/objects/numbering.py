@@ -18,14 +18,17 @@ def number_objects(labels: Plane, classes: Mapping[int, str], out: Plane = None)
 
 def regions(labels: np.ndarray, classes: Mapping[int, str]) -> np.ndarray:
     """Connected regions, other than the background's, in any numbering."""
-    numbers = connected_regions(labels)
-    for class_id in [UNLABELLED, *backgrounds(classes)]:
+    return _without_background(connected_regions(labels), labels, classes)
+
+
+def _without_background(
+    numbers: np.ndarray, labels: np.ndarray, classes: Mapping[int, str]
+) -> np.ndarray:
+    """It has no objects, even after a class with numbers was merged into it."""
+    backgrounds = [class_id for class_id, name in classes.items() if name.lower() == BACKGROUND]
+    for class_id in [UNLABELLED, *backgrounds]:
         numbers[labels == class_id] = 0
     return numbers
-
-
-def backgrounds(classes: Mapping[int, str]) -> list[int]:
-    return [class_id for class_id, name in classes.items() if name.casefold() == BACKGROUND]
 
 
 def objects_of(annotation: Annotation) -> Plane:
@@ -40,7 +43,7 @@ def objects_of(annotation: Annotation) -> Plane:
         return told_apart
     numbers = number_objects(np.where(told_apart > 0, UNLABELLED, labels), annotation.classes)
     numbers[numbers > 0] += told_apart.max()
-    return np.where(labels == UNLABELLED, 0, numbers + told_apart)
+    return _without_background(numbers + told_apart, labels, annotation.classes)
 
 
 def number_by_window(

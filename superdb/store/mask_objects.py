@@ -7,6 +7,7 @@ from dataclasses import replace as changed
 from superdb.core.annotation import Annotation
 from superdb.core.geometry import PixelSize
 from superdb.core.raster import Raster
+from superdb.formats import BACKGROUND
 from superdb.objects.measurements import Objects, measure_objects
 from superdb.objects.numbering import objects_of
 from superdb.objects.splitting import Norms
@@ -54,8 +55,9 @@ def unmeasured(connection: Connection) -> list[int]:
 def numbered_classes(connection: Connection, image_ids: Sequence[int]) -> list[int]:
     """Those whose objects are told apart in any of these images."""
     rows = connection.execute(
-        "SELECT DISTINCT class_id FROM mask_objects WHERE numbered AND image_id = ANY(%s)",
-        [list(image_ids)],
+        """SELECT DISTINCT class_id FROM mask_objects JOIN classes c ON c.id = class_id
+           WHERE numbered AND image_id = ANY(%s) AND lower(c.name) <> %s""",
+        [list(image_ids), BACKGROUND],
     )
     return [row[0] for row in rows]
 
@@ -78,8 +80,8 @@ def norms(
                WHERE o.numbered AND o.class_id = c.id AND i.split = 'train'
                  AND o.image_id <> ALL(%s::int[])
                ORDER BY o.image_id, o.object LIMIT %s) o
-           GROUP BY c.id""",
-        [json.dumps(pixels_per_area(size)), list(excluded), _SAMPLE],
+           WHERE lower(c.name) <> %s GROUP BY c.id""",
+        [json.dumps(pixels_per_area(size)), list(excluded), _SAMPLE, BACKGROUND],
     )
     return {
         class_id: Norms(small, typical, large, max(misfit, 0), elongation)

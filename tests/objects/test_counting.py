@@ -14,6 +14,7 @@ from superdb.cli.main import app
 from typer.testing import CliRunner
 
 import superdb
+from superdb.store import mask_objects
 
 GUIDE = (Path(__file__).parents[2] / "docs" / "objects.md").read_text()
 
@@ -92,8 +93,6 @@ def test_the_views_hold_what_python_measures(counted):
 
 
 def test_a_scored_image_teaches_nothing_about_sizes(counted):
-    from superdb.store import mask_objects
-
     _, collection, _, _ = counted
     ids = [row["id"] for row in collection.sql("SELECT id FROM images")]
     with collection._database.connection() as connection:
@@ -102,3 +101,13 @@ def test_a_scored_image_teaches_nothing_about_sizes(counted):
     own = collection.sql("SELECT max(area) FROM image_objects WHERE image_id = %s", ids[:1])
     assert norms.large == own[0]["max"]
     assert norms.misfit < 0.05 and norms.elongation < 0.2
+
+
+def test_the_background_never_has_objects(counted):
+    _, collection, _, _ = counted
+    with collection._database.connection() as connection, connection.transaction():
+        connection.execute("SAVEPOINT before")
+        connection.execute("UPDATE mask_objects SET class_id = 0")  # as after a merge
+        assert mask_objects.norms(connection, [], None) == {}
+        assert connection.execute("SELECT FROM image_objects").rowcount == 0
+        connection.execute("ROLLBACK TO before")

@@ -53,7 +53,7 @@ def test_an_image_with_no_objects_has_empty_measurements():
 
 def test_painted_pixels_are_objects_in_a_mask_and_specks_in_a_parse():
     labels = np.array([[1, 1, 1, 1, 0, UNLABELLED]], np.uint16)
-    numbers = np.array([[7, 3, 0, 0, 0, 0]], np.int32)
+    numbers = np.array([[7, 3, 0, 0, 2, 0]], np.int32)  # 2 was merged into the background
     assert objects_of(Annotation(labels, CLASSES, numbers)).tolist() == [[7, 3, 8, 8, 0, 0]]
     guess = Annotation(labels, CLASSES, numbers, is_guess=True)
     assert objects_of(guess).tolist() == numbers.tolist()
