@@ -21,6 +21,7 @@ from superdb.store.exemplar.pixels import PixelSamples
 from superdb.vision.resizing import interpolate
 
 _REHEARSED_PIXELS = 3000
+_STROKE_WEIGHT = 0.02
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def fit_model(images: Sequence[TrainingImage], threads: int = 1) -> PixelModel:
     )
     pixels = Pixels.joined([_as_pixels(image, classes, scaling) for image in images])
     labelled, anywhere = pixels[pixels.weights > 0], pixels.inputs[pixels.labels < 0]
-    count = len(classes)
+    labelled, count = _discount_strokes(labelled), len(classes)
     trainer = Trainer(filter_scales(images[0].bands), pixels.inputs.shape[1], count, count)
     folds = [
         partial(Trial.run, trainer, labelled, anywhere, fold) for fold in np.unique(pixels.folds)
@@ -62,6 +63,13 @@ def fit_model(images: Sequence[TrainingImage], threads: int = 1) -> PixelModel:
         rehearsed = np.random.default_rng(0).choice(len(labelled), _REHEARSED_PIXELS, p=shares)
     rehearsal = labelled.inputs[rehearsed].astype(np.float16), labelled.labels[rehearsed]
     return PixelModel(classes, scaling, network, rim_network, choices, *rehearsal)
+
+
+def _discount_strokes(pixels: Pixels) -> Pixels:
+    """Where some images have full masks, those say how common their classes are."""
+    is_measured = np.isin(pixels.labels, pixels.labels[~pixels.in_stroke])
+    factors = np.where(pixels.in_stroke & is_measured, _STROKE_WEIGHT, 1)
+    return replace(pixels, weights=pixels.weights * factors)
 
 
 def _spaced(parts: list[np.ndarray], count: int) -> np.ndarray:
