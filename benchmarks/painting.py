@@ -88,7 +88,7 @@ def retina(me: Person, masks: Path) -> dict[str, Any]:
         me.settle()
         return np.asarray(Image.open(masks / f"{me('#photo-name').inner_text()}.png"))
 
-    me("#stage").wait_for(timeout=300_000)
+    me("#stage").wait_for()
     truth, random, curve = truth_on_show(), np.random.default_rng(0), {}
     inside = np.pad(np.ones(np.subtract(truth.shape, 4), bool), 2)
     clear = cv2.erode((truth == 0).view(np.uint8), np.ones((5, 5), np.uint8)) > 0
@@ -178,6 +178,7 @@ def measure(data: Path, work: Path) -> Iterator[tuple[str, Any]]:
     with sync_playwright() as playwright, superdb.open(work / "db") as collection:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         me = Person(browser.new_page(viewport=_VIEWPORT))
+        me.page.set_default_timeout(300_000)
         with served(collection.url, vessels / "images") as (link, _):
             me.page.goto(link)
             yield "retina", retina(me, vessels / "masks")

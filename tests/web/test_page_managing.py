@@ -49,7 +49,7 @@ def test_the_gallery_follows_the_database_and_keeps_its_place(few, visit):
     me.page.get_by_label("Find by name").fill("NE10")
     expect(names).to_have_text(["scene100"])
     me.page.get_by_label("Select scene100").check()
-    me.press("Move to a split")
+    me.press("Move")
     me("dialog select").select_option("val")
     me.answer("Move")
     assert few.image("scene100").split == "val"

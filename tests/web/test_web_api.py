@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import ExifTags, Image
-from scenes import GRASS, ROAD, SKY, scene
+from scenes import GRASS, ROAD, SKY, SUN, scene
 
 import superdb
 from superdb import UNLABELLED, SuperdbError
@@ -237,6 +237,25 @@ def test_an_accepted_parse_keeps_thin_lines_on_an_image_larger_than_its_preview(
     download = zipfile.ZipFile(io.BytesIO(api.get(f"{path}/download?labels=truth").content))
     found = np.asarray(Image.open(download.open("masks/photo.png"))) == 1
     assert (found & lines).sum() / (found | lines).sum() > 0.8
+
+
+def test_an_unsaved_stroke_changes_the_guess_and_the_answer_says_so(few, api_of):
+    api, pixels = api_of(few), scene(200, 700, 900)[0]
+    pixels[500:650, 30:250] = 200, 30, 160
+    path, box = upload(api, file_of(pixels)).path, "box=64,544,64,64"
+
+    def guessed():
+        return set(np.frombuffer(api.get(f"{path}/guess?{box}").content, "<u2", 64 * 64).tolist())
+
+    assert guessed() <= {SKY, GRASS, ROAD, SUN}
+    flowers = few.add_class("flowers")
+    line = {"label": flowers, "size": 30, "points": [[150, 540], [200, 540], [200, 620]]}
+    api.post(f"{path}/edits", json=STROKE | line).raise_for_status()
+    assert guessed() == {flowers}
+    notes = [api.get(f"{path}/explanation?x={x}&y=570").json()["note"] for x in (101, 200)]
+    assert "strokes make it flowers" in notes[0] and "is labelled flowers" in notes[1]
+    api.post(f"{path}/undo")
+    assert flowers not in guessed()
 
 
 def test_a_taken_port_is_named(stocked):
