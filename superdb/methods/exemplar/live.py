@@ -104,9 +104,14 @@ class EncodedImage:
             return upsampling.label(planes, shape, PATCH_SHARPNESS, False)
         no_values = np.empty((*shape, 0))
         refiner = Refiner(self.taught or self.refiner.model, no_values, self.tokens, planes)
-        probabilities = refiner.probabilities(inputs or self.inputs(window, shape))
-        labels = refiner.classes.astype(np.uint16)[probabilities.argmax(axis=0)]
-        return Labelling(labels, probabilities.max(axis=0))
+        threads = self.query.threads if inputs else 1
+        inputs = inputs or self.inputs(window, shape)
+        side = -(-shape[0] // (threads * CELL)) * CELL
+        strips = [
+            partial(_label_rows, refiner, inputs, top, side) for top in range(0, shape[0], side)
+        ]
+        labels, confidence = map(np.vstack, zip(*side_by_side(strips, threads)))
+        return Labelling(labels, confidence)
 
     def label_all(self) -> Labelling:
         """Every pixel, at full size."""
@@ -130,6 +135,22 @@ class EncodedImage:
         whole = round(self.shape[0] * down), round(self.shape[1] * across)
         corner = round(window.top * down), round(window.left * across)
         return stretched_part(plane, whole, corner, shape)
+
+
+def _label_rows(
+    refiner: Refiner, inputs: BlockInputs, top: int, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Labels and confidence. A margin of two cells keeps them as they are for the whole."""
+    start, stop = max(top - 2 * CELL, 0), top + count + 2 * CELL
+    down, across = inputs.block
+    strip = BlockInputs(
+        (slice(start, min(stop, down.stop)), across),
+        inputs.fine[:, start:stop],
+        inputs.wide[:, start // CELL : stop // CELL],
+    )
+    probabilities = refiner.probabilities(strip)[:, top - start : top - start + count]
+    labels = refiner.classes.astype(np.uint16)[probabilities.argmax(axis=0)]
+    return labels, probabilities.max(axis=0)
 
 
 def _window(block: tuple[slice, slice]) -> Window:
