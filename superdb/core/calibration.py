@@ -40,7 +40,7 @@ class ImageFacts:
             raster.source.dtype.name,
             raster.is_colour and raster.band_count >= 3,
             None if raster.source.dtype == np.uint8 else raster.own_levels,
-            raster.pixel_size and raster.pixel_size.metres,
+            _pixel_metres(raster),
             pages_are_bands,
         )
 
@@ -125,7 +125,7 @@ class Calibration:
         elif raster.chosen_bands is None:
             raster = replace(raster, chosen_bands=self._bands_for(raster))
         self.check_bands(len(raster.bands), name)
-        self.check_size(raster.pixel_size and raster.pixel_size.metres, name)
+        self.check_size(_pixel_metres(raster), name)
         return self._scaled(raster)
 
     def fit_stored(self, raster: Raster) -> Raster:
@@ -176,12 +176,13 @@ class Calibration:
     def _bands_for(self, raster: Raster) -> tuple[int, ...] | None:
         if raster.band_count in self.choices:
             return self.choices[raster.band_count]
-        if raster.has_alpha and not self.is_of_photos and raster.band_count + 1 == self.band_count:
+        may_be_band = raster.has_alpha and not raster.position
+        if may_be_band and not self.is_of_photos and raster.band_count + 1 == self.band_count:
             return tuple(range(self.band_count))  # a last band that only looked like opacity
         return None
 
     def _scaled(self, raster: Raster) -> Raster:
-        zoom = self.zoom_for(raster.pixel_size and raster.pixel_size.metres)
+        zoom = self.zoom_for(_pixel_metres(raster))
         raster = replace(raster, levels=None, zoom=zoom, is_calibrated=True)
         if not self.is_of_photos:
             return replace(raster, levels=self._levels_for(raster), is_colour=self.is_colour)
@@ -199,6 +200,10 @@ class Calibration:
             if 0.1 < brightest < 4:
                 return self.levels
         return own.stretched(self.is_colour)
+
+
+def _pixel_metres(raster: Raster) -> float | None:
+    return raster.pixel_size.metres if raster.pixel_size else None
 
 
 def has_unnamed_pages(raster: Raster) -> bool:

@@ -242,7 +242,8 @@ class Raster:
             for top in range(0, self.shape[0], rows):
                 strip = self._read(self.whole.overlap(Window(top, 0, rows, self.shape[1])), plane)
                 strip = strip[..., : self.band_count]
-                digest.update(np.ascontiguousarray(_as_three_bands(strip) if is_photo else strip))
+                strip = _as_three_bands(strip) if is_photo else np.ascontiguousarray(strip)
+                digest.update(strip.data)
         return digest.hexdigest()
 
     @property

@@ -97,7 +97,8 @@ def cut_entries(
 
 def _labelled_pieces(raster: Raster, annotation: Path, draw: Draw) -> list[tuple[int, Window]]:
     """A mask starts as all 0. Where most pieces still are, no one has labelled those."""
-    drawn, blank = [], []
+    drawn: list[tuple[int, Window]] = []
+    blank: list[tuple[int, Window]] = []
     for plane in range(raster.planes):
         for window in cells(raster):
             labels = draw(raster, plane, window)

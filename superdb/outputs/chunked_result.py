@@ -46,7 +46,7 @@ class ChunkedResult(ParseResult):
         self._numbered = set(range(raster.planes) if is_split else ())
 
     @cached_property
-    def labels(self) -> np.ndarray:  # type: ignore[override]
+    def labels(self) -> np.ndarray:
         return self._stacked([self.read_labels(n, self.raster.whole) for n in self._planes])
 
     @cached_property
@@ -108,11 +108,14 @@ class ChunkedResult(ParseResult):
         shape = math.ceil(count / columns) * down - _GAP, columns * across - _GAP
         picture = np.full((*shape, 3), 255, np.uint8)
         labels = np.full(shape, UNLABELLED, np.uint16)
+        objects = np.zeros(shape, np.int32) if self._is_split else None
         for order, (number, view) in enumerate(zip(numbers, views)):
             place = Window(order // columns * down, order % columns * across, *view.shape)
             picture[place.slices] = view.rgb
-            labels[place.slices] = self._reduced_labels(number, view.shape)
-        return draw_overlay(picture, labels, self.classes, self.colours)
+            labels[place.slices] = _reduced(self._scratch.plane("labels", number), view.shape)
+            if objects is not None:
+                objects[place.slices] = _reduced(self._numbers(number), view.shape)
+        return draw_overlay(picture, labels, self.classes, self.colours, objects)
 
     def read_labels(self, plane: int, window: Window) -> np.ndarray:
         return self._scratch.plane("labels", plane)[window.slices]
@@ -146,9 +149,10 @@ class ChunkedResult(ParseResult):
             self._numbered.add(plane)
         return numbers
 
-    def _reduced_labels(self, plane: int, shape: tuple[int, int]) -> np.ndarray:
-        labels = np.empty(shape, np.uint16)
-        for block in grid(shape, max(1, 2048 * shape[1] // self.raster.shape[1])):
-            part = self.read_labels(plane, block.moved(shape, self.raster.shape))
-            labels[block.slices] = resize_labels(part, block.shape)
-        return labels
+
+def _reduced(plane: DiskPlane, shape: tuple[int, int]) -> np.ndarray:
+    reduced = np.empty(shape, plane.array.dtype)
+    for block in grid(shape, max(1, 2048 * shape[1] // plane.shape[1])):
+        part = plane[block.moved(shape, plane.shape).slices]
+        reduced[block.slices] = resize_labels(part, block.shape)
+    return reduced

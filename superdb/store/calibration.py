@@ -195,4 +195,4 @@ def _record(connection: Connection, image_id: int, facts: ImageFacts) -> None:
 def _from_json(settings: dict[str, Any]) -> Calibration:
     levels = settings["levels"] and Levels(*(tuple(settings["levels"][e]) for e in ("low", "high")))
     choices = {int(count): tuple(bands) for count, bands in settings["choices"].items()}
-    return Calibration(**settings | {"levels": levels, "choices": choices})
+    return replace(Calibration(**settings), levels=levels, choices=choices)

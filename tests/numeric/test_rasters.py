@@ -227,6 +227,17 @@ def test_positions_are_read_and_written_as_gdal_does(tmp_path, crs, transform, m
     assert np.allclose(place, [[7.5], [3.5]], atol=0.01)
 
 
+def test_gdals_mask_is_no_data(tmp_path):
+    profile = {"height": 20, "width": 30, "count": 3, "dtype": "uint8", "crs": "EPSG:32616"}
+    transform, valid = rasterio.Affine(2, 0, 7e5, 0, -2, 4e6), noise(20, 30) > 50
+    with rasterio.open(tmp_path / "a.tif", "w", transform=transform, **profile) as file:
+        file.write(noise(3, 20, 30, dtype=np.uint8))
+        file.write_mask(valid)
+    raster = open_raster(tmp_path / "a.tif")
+    for each in (raster, open_raster(piece_file(raster, 0, raster.whole))):
+        assert each.is_photo and np.array_equal(each.valid, valid)
+
+
 def test_control_points_are_kept(tmp_path):
     places = [(0, 0, 10, 50), (0, 30, 10.1, 50), (20, 0, 10, 49.9), (20, 30, 10.11, 49.9)]
     points = [GroundControlPoint(*place) for place in places]

@@ -74,12 +74,6 @@ def decode_photo(data: bytes, name: str) -> np.ndarray:
         return pillow_samples(image)
 
 
-def decode_image(data: bytes, name: str) -> np.ndarray:
-    from superdb.formats.images.opening import open_raster
-
-    return open_raster(data, name).rgb
-
-
 def pillow_samples(image: Image.Image) -> np.ndarray:
     """(H, W, 1 or 3), without opacity."""
     if image.mode in ("L", "F") or image.mode.startswith("I"):

@@ -18,7 +18,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPageSe
 from superdb.core.errors import SuperdbError
 from superdb.core.geometry import Window
 from superdb.core.limits import MAX_BANDS, MAX_PIXELS, MAX_PLANES, MAX_WINDOWED_PIXELS
-from superdb.core.raster import PAGES, Raster
+from superdb.core.raster import PAGES, Raster, Source
 from superdb.core.samples import looks_like_opacity
 from superdb.formats.images import tiff_tags
 from superdb.formats.images.decoding import (
@@ -59,8 +59,11 @@ def open_tiff(file: Path | bytes, name: str | None = None, raw: bool = False) ->
         is_large = height * width > MAX_PIXELS or (
             height * width * max(bands, 3) >= 3 * _LARGE and not is_photo
         )
-        samples: _TiffSource | np.ndarray = source
-        if not (is_large or source.axes):
+        samples: Source | np.ndarray = source
+        masks = [s for s in tiff.series if s.keyframe.is_mask and s.shape == (height, width)]
+        if masks and position and not (raw or source.axes):
+            samples = _Masked(source, _TiffSource(masks[:1], name, raw=True))
+        elif not (is_large or source.axes):
             orientation = _orientation(page)
             if not raw and _is_for_pillow(page):
                 samples = decode_photo(file if isinstance(file, bytes) else read_file(file), name)
@@ -73,7 +76,8 @@ def open_tiff(file: Path | bytes, name: str | None = None, raw: bool = False) ->
             pixel_size,
             position,
             is_colour=is_colour and "C" not in series[0].axes,
-            has_alpha=not raw and samples.shape[2] == bands and _has_alpha(page, source),
+            has_alpha=isinstance(samples, _Masked)
+            or (not raw and samples.shape[2] == bands and _has_alpha(page, source)),
             is_scene=is_scene,
             is_large=is_large,
         )
@@ -150,7 +154,7 @@ class _TiffSource:
         is_small = series.nbytes * len(self.series) <= _HELD_BYTES
         if not is_small and _can_map(series):  # for each read, so that pages don't stay in memory
             dtype = series.dtype.newbyteorder(series.keyframe.parent.byteorder)
-            return np.memmap(handle.path, dtype, "r", series.dataoffset, series.shape)
+            return np.memmap(handle.path, dtype, "r", series.dataoffset or 0, series.shape)
         with self._lock:
             if number not in self._arrays:
                 if is_small and self.shape[0] * self.shape[1] < _LARGE:
@@ -172,6 +176,30 @@ class _TiffSource:
             samples = samples * np.uint8(255)
         inverted = page.photometric == PHOTOMETRIC.MINISWHITE and samples.dtype.kind == "u"
         return ~samples if inverted else samples
+
+
+@dataclass(frozen=True)
+class _Masked:
+    """An image with GDAL's mask of its no-data, which is given as a last band of opacity."""
+
+    image: Source
+    mask: Source
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return *self.image.shape[:2], self.image.shape[2] + 1
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.image.dtype
+
+    @property
+    def reductions(self) -> Sequence[Source]:
+        return [_Masked(*pair) for pair in zip(self.image.reductions, self.mask.reductions)]
+
+    def read(self, plane: int, window: Window) -> np.ndarray:
+        opacity = (self.mask.read(0, window) > 0).astype(self.dtype)
+        return np.dstack([self.image.read(plane, window), opacity])
 
 
 @contextmanager

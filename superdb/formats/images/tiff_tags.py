@@ -42,7 +42,7 @@ def position(page: Any) -> Position | None:
     points: tuple[tuple[float, ...], ...] = ()
     if len(ties) and (scale := tag(_PIXEL_SCALE)):
         column, row, _, x, y, _ = ties[0]
-        a, b, d, e = scale[0], 0, 0, -scale[1]
+        a, b, d, e = scale[0], 0.0, 0.0, -scale[1]
         c, f = x - column * a, y - row * e
     elif (matrix := tag(_TRANSFORMATION)) is not None:
         a, b, _, c, d, e, _, f = np.ravel(matrix)[:8]
