@@ -13,6 +13,7 @@ from superdb.core.errors import SuperdbError
 from superdb.core.raster import Raster
 from superdb.store import calibration, classes, masks
 from superdb.store.database import Connection, scalar, storable
+from superdb.vision.evidence import as_evidence
 
 TRAIN = "train"
 
@@ -112,6 +113,13 @@ def load(connection: Connection, image_id: int, revision: int | None = None) -> 
     annotation = replace(mask.annotation, classes=names)
     raster = calibration.open_stored(connection, data, name)
     return StoredImage(image_id, name, split, raster, annotation, mask.revision)
+
+
+def load_evidence(connection: Connection, image_id: int) -> StoredImage:
+    """As methods learn from it: at the collection's pixel size, with no-data unlabelled."""
+    image = load(connection, image_id)
+    raster, annotation = as_evidence(image.raster, image.annotation)
+    return replace(image, raster=raster, annotation=annotation)
 
 
 def resolve(connection: Connection, names: Sequence[str], second_names: bool = True) -> list[int]:

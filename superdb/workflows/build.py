@@ -5,7 +5,6 @@ But for `rebuild` and `drop`, callers hold the writer's lock.
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 
 from superdb.core.errors import SuperdbError
@@ -16,7 +15,6 @@ from superdb.store import builds, calibration, changes, images, loading, locks
 from superdb.store.builds import Build
 from superdb.store.changes import Change
 from superdb.store.database import Database
-from superdb.vision.evidence import as_evidence
 
 DEFAULT_BUILDS = ("exemplars", "slico100")
 
@@ -175,7 +173,5 @@ def _add_image(database: Database, build: Build, threads: int, image_id: int) ->
 def _write_image(change: Change, build: Build, threads: int, image_id: int) -> None:
     connection = change.open_connection
     if builds.claim_image(connection, build, image_id):
-        image = images.load(connection, image_id)
-        raster, annotation = as_evidence(image.raster, image.annotation)
-        evidence = replace(image, raster=raster, annotation=annotation)
+        evidence = images.load_evidence(connection, image_id)
         builder(build.name).write_image(change, connection, build, evidence, threads)

@@ -14,7 +14,6 @@ from superdb.methods.exemplar import renewal
 from superdb.methods.exemplar.clustering import cut_exemplars
 from superdb.methods.exemplar.detail import choose_detail
 from superdb.methods.exemplar.encoding import tokens_of
-from superdb.methods.exemplar.sampling import usable_annotation
 from superdb.methods.exemplar.settings import check_detail
 from superdb.store import images
 from superdb.store.builds import Build
@@ -41,7 +40,7 @@ def checked_options(encoder: str | None, detail: int | None) -> Parameters:
 def write_image(
     database: Database, connection: Connection, build: Build, image: StoredImage, threads: int
 ) -> None:
-    mask = usable_annotation(image).labels
+    mask = image.mask
     if image.split == images.TRAIN and (mask != UNLABELLED).any():
         tokens = tokens_of(image.pixels, build, threads)
         exemplars.write(connection, build, image.id, **vars(cut_exemplars(tokens, mask)))

@@ -16,12 +16,13 @@ from superdb.methods.exemplar.encoding import detail_for, encoder_of
 from superdb.methods.exemplar.held_out import Judge, scores_at, scores_by_parts
 from superdb.methods.exemplar.pixel_model import PATCH_SHARPNESS
 from superdb.methods.exemplar.retrieval import Matches
-from superdb.methods.exemplar.sampling import draw_labelled, usable_annotation
+from superdb.methods.exemplar.sampling import draw_labelled
 from superdb.methods.exemplar.settings import ExemplarSettings
 from superdb.methods.exemplar.upsampling import guide_of
 from superdb.store import images, masks
 from superdb.store.database import Database
 from superdb.vision.regions import is_scribbled
+from superdb.vision.resizing import resize_labels
 
 _MEASURED_IMAGES = 60
 _TRIED_IMAGES = 5
@@ -120,10 +121,10 @@ def _encode(
     database: Database, parameters: Parameters, threads: int, image_id: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     with database.connection() as connection:
-        image = images.load(connection, image_id)
-    mask = usable_annotation(image).labels
-    if (mask == UNLABELLED).all():
+        image = images.load_evidence(connection, image_id)
         mask = image.mask
+        if (mask == UNLABELLED).all():  # every label lies on no-data
+            mask = resize_labels(images.load(connection, image_id).mask, mask.shape)
     grid = patches.patch_grid(mask.shape, detail_for(mask.shape, parameters))
     tokens = encoder_of(parameters, threads).tokens(image.pixels, *grid)
     return tokens, guide_of(image.pixels, grid), mask

@@ -23,7 +23,6 @@ from superdb.methods.exemplar.sampling import (
     MAX_SAMPLES,
     draw_samples,
     is_strokes,
-    usable_annotation,
 )
 from superdb.methods.exemplar.settings import ExemplarSettings
 from superdb.methods.exemplar.upsampling import guide_of
@@ -61,7 +60,7 @@ def write_if_wanted(
 def _write(
     connection: Connection, build: Build, image: StoredImage, tokens: np.ndarray, quota: int
 ) -> None:
-    annotation, values = usable_annotation(image), image.raster.values
+    annotation, values = image.annotation, image.raster.values
     if (annotation.labels != UNLABELLED).any():
         samples = draw_samples(values, image.raster.valid, annotation, quota)
         guide, strokes = guide_of(image.pixels, tokens.shape), is_strokes(annotation.labels)
@@ -72,7 +71,7 @@ def _write(
 def _write_stored(database: Database, build: Build, quota: int, image_id: int) -> None:
     with database.connection() as connection:
         image, grid = (
-            images.load(connection, image_id),
+            images.load_evidence(connection, image_id),
             pixels.read_grid(connection, build, image_id),
         )
     tokens = grid.tokens if grid else tokens_of(image.pixels, build, 1)
@@ -153,7 +152,7 @@ def _training_image(
             return None
         if (samples := pixels.read_samples(connection, build, image_id, quota)) is None:
             return None
-        mask = usable_annotation(images.load(connection, image_id)).labels if fold is None else None
+        mask = images.load_evidence(connection, image_id).mask if fold is None else None
     if mask is not None:
         scores, folds = scores_by_parts(grid.tokens, grid.guide, mask, samples.y, samples.x)
     else:

@@ -1,7 +1,5 @@
 """Draws the pixels that stand for a labelled image."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from superdb.core.annotation import Annotation
@@ -9,20 +7,12 @@ from superdb.core.limits import UNLABELLED
 from superdb.methods.exemplar.filters import responses_at
 from superdb.objects.rims import contacts, rim_targets
 from superdb.store.exemplar.pixels import PixelSamples
-from superdb.store.images import StoredImage
 from superdb.vision.regions import is_scribbled
 
 MAX_SAMPLES = 24_000  # of an image
 _PIXELS_A_SAMPLE = 8  # at least, since neighbours say much the same
 _EXTRA_SHARE = 0.12  # of the samples: unlabelled ones among strokes, and ones where objects touch
 _LEAST_BORDER_SHARE = 0.2
-
-
-def usable_annotation(image: StoredImage) -> Annotation:
-    """No-data is never evidence."""
-    if (valid := image.raster.valid) is None:
-        return image.annotation
-    return replace(image.annotation, labels=np.where(valid, image.mask, np.uint16(UNLABELLED)))
 
 
 def is_strokes(mask: np.ndarray) -> bool:

@@ -95,7 +95,7 @@ def fit(
 
 def _draw_pixels(database: Database, count: int, image_id: int) -> np.ndarray:
     with database.connection() as connection:
-        return sample_pixels(working_sift(images.load(connection, image_id).pixels), count)
+        return sample_pixels(working_sift(images.load_evidence(connection, image_id).pixels), count)
 
 
 def write_image(

@@ -62,7 +62,7 @@ def fit(
 
 def _draw_pixels(database: Database, count: int, image_id: int) -> list[np.ndarray]:
     with database.connection() as connection:
-        image = working_image(images.load(connection, image_id).pixels)
+        image = working_image(images.load_evidence(connection, image_id).pixels)
     return [sample_pixels(dense, count) for dense in (filter_responses(image), dense_sift(image))]
 
 
@@ -70,7 +70,7 @@ def _describe_sample(
     database: Database, name: str, dictionaries: dict[str, np.ndarray], image_id: int
 ) -> tuple[dict[str, np.ndarray], list[np.ndarray], np.ndarray, int]:
     with database.connection() as connection:
-        described = describe(images.load(connection, image_id).pixels, name, dictionaries)
+        described = describe(images.load_evidence(connection, image_id).pixels, name, dictionaries)
     random = np.random.default_rng(described.edges.ravel())
     chosen = random.permutation(len(described.features[0]))[:_SAMPLE_SUPERPIXELS]
     distances = pair_distances(described.features, described.edges)
