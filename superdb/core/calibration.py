@@ -138,7 +138,7 @@ class Calibration:
     def check_bands(self, count: int, name: str) -> None:
         if not self._takes(count):
             wanted = "1 or 3" if self.is_of_photos else self.band_count
-            remedy = "Choose as many with --bands, or use" if count > self.band_count else "Use"
+            remedy = "Choose some with --bands, or use" if count > self.band_count else "Use"
             raise SuperdbError(
                 f"{name}: has {count} band{'s' * (count > 1)}, but the collection's images have "
                 f"{wanted}. {remedy} another database for this kind of image."
