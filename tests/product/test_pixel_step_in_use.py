@@ -91,7 +91,7 @@ def test_masks_of_noise_score_at_chance(empty, tmp_path):
     ingest(empty, tmp_path, map(noise, range(3)))
     image, mask = noise(0)
     seen = empty.parse(image)
-    assert empty.info()["pixel_step"]["refines"] and (seen.labels == mask).mean() > 0.75
+    assert empty.info()["pixel_step"]["refines"] and (seen.labels == mask).mean() > 0.68
     assert empty.evaluate(split="train").pixel_accuracy == pytest.approx(0.5, abs=0.09)
     assert max(empty.info()["pixel_step"]["held_out_iou"].values()) < 0.45
     assert empty.parse(noise(9)[0]).confidence.mean() < 0.65

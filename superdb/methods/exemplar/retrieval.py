@@ -11,7 +11,7 @@ from superdb.encoders.patches import tiles
 from superdb.methods.base import NoEvidenceError, Support
 from superdb.methods.exemplar import upsampling
 from superdb.methods.exemplar.clustering import Exemplars, query_centres
-from superdb.methods.exemplar.ridge import Ridge, kernel, ridges, targets
+from superdb.methods.exemplar.ridge import Ridge, kernel, pooling, ridges
 from superdb.methods.exemplar.settings import ExemplarSettings
 from superdb.store.builds import Build
 from superdb.store.database import Database
@@ -56,8 +56,7 @@ class Neighbours:
         """(tokens, classes)."""
         parts = partial(self.fit, settings), partial(kernel, tokens, self.found.embeddings)
         ridge, likeness = side_by_side(parts, threads)
-        wanted = targets(self.priors, settings.alpha)[:, None]
-        return likeness @ ridge.solve(wanted * (self.found.classes[:, None] == classes))
+        return likeness @ ridge.solve(self.found.classes[:, None] == classes)
 
 
 def find_neighbours(
@@ -124,7 +123,7 @@ class Matches:
         scores = np.empty((rows, columns, len(classes)), np.float32)
         for tile, neighbours in zip(tiles(rows, columns), self.neighbours):
             flat = self.tokens[tile].reshape(-1, width)
-            flat = neighbours.scores(flat, classes, settings, threads)
+            flat = pooling(flat) @ neighbours.scores(flat, classes, settings, threads)
             scores[tile] = flat.reshape(scores[tile].shape)
         present = scores.max(axis=(0, 1)) >= min(_LEAST_SCORE * scores.max(), scores.max())
         planes = upsampling.upsample(scores[..., present], self.weights)
@@ -136,12 +135,10 @@ class Matches:
         shares = upsampling.patch_shares(self.weights, y, x)
         terms: dict[tuple, float] = {}
         for tile, neighbours in zip(tiles(*self.tokens.shape[:2]), self.neighbours):
-            if (near := shares[tile] > 0).any():
-                found = neighbours.found
-                weights = (
-                    neighbours.fit(settings).weights(self.tokens[tile][near]) @ shares[tile][near]
-                )
-                weights = weights * targets(neighbours.priors, settings.alpha)
+            if shares[tile].any():
+                found, flat = neighbours.found, self.tokens[tile].reshape(shares[tile].size, -1)
+                pooled = shares[tile].ravel() @ pooling(flat)
+                weights = neighbours.fit(settings).weights(flat) @ pooled
                 boxes = map(tuple, found.boxes.tolist())
                 for key, weight in zip(
                     zip(found.image_ids.tolist(), found.classes.tolist(), boxes), weights

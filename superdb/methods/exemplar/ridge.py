@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 _FULL_TRUST_AREA = 0.003  # of an image: about two patches
-_RARE_SHARE = 0.01
+_POOLING_SHARPNESS = 13
 
 
 def kernel(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -25,9 +25,15 @@ def ridges(areas: np.ndarray, priors: np.ndarray, ridge: float, balance: float) 
     return ridge * (10 * priors) ** balance / np.clip(areas / _FULL_TRUST_AREA, 1e-3, 1) + 1e-3
 
 
-def targets(priors: np.ndarray, balance: float) -> np.ndarray:
-    """What each exemplar should score for its class: 1, or more if the class is very rare."""
-    return np.clip(_RARE_SHARE / np.maximum(priors, 1e-12), 1, 1000) ** (balance / 4)
+def pooling(tokens: np.ndarray) -> np.ndarray:
+    """(tokens, tokens): each patch keeps half of its score, and takes half from those like it."""
+    shares = tokens @ tokens.T
+    shares -= 1
+    shares *= _POOLING_SHARPNESS
+    np.exp(shares, out=shares)
+    shares /= 2 * shares.sum(axis=1, keepdims=True)
+    shares[np.diag_indices(len(shares))] += 0.5
+    return shares
 
 
 @dataclass(frozen=True)
