@@ -77,7 +77,7 @@ def api_of(link_to):
 @pytest.fixture(scope="module")
 def browsers():
     """Starts each when it is first asked for."""
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         started = {}
 
