@@ -20,7 +20,7 @@ import numpy as np
 import psutil
 import tifffile
 from PIL import Image
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 from skimage.morphology import skeletonize
 
 import superdb
@@ -179,6 +179,7 @@ def measure(data: Path, work: Path) -> Iterator[tuple[str, Any]]:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         me = Person(browser.new_page(viewport=_VIEWPORT))
         me.page.set_default_timeout(300_000)
+        expect.set_options(timeout=300_000)
         with served(collection.url, vessels / "images") as (link, _):
             me.page.goto(link)
             yield "retina", retina(me, vessels / "masks")
