@@ -19,7 +19,8 @@ log = logging.getLogger("superdb")
 _SMALL_BATCH = 8  # images; up to here, adding to an index always beats making it again
 _SLOW_INDEX = 20_000  # rows, from which making an index takes seconds
 _SHARED_TABLES = "images, masks, build_images, pixel_samples, patch_grids, pixel_models"
-_HNSW = "ON {} USING hnsw ({}) WITH (m = 12, ef_construction = 48)"
+# A small graph can afford more care, which it needs where many of its vectors are alike.
+_SMALL_GRAPH, _CARE_IF_SMALL, _CARE = 50_000, 120, 48  # rows, and ef_construction
 # A parallel HNSW build claims all of this setting at once, as a file on the embedded server.
 # The graph needs less than twice its table.
 _MEMORY_FOR_INDEX = """
@@ -47,14 +48,16 @@ def copy_rows(
             copy.write_row((build.id, image_id, *row))
 
 
-def _vector_indexes(build: Build) -> dict[str, str]:
+def _vector_indexes(build: Build, rows: int = 0) -> dict[str, str]:
     """By name: the rest of its CREATE INDEX statement."""
     kind, table = kind_of(build.name), _main_table(build)
+    care = _CARE_IF_SMALL if kind == "exemplars" and rows < _SMALL_GRAPH else _CARE
+    hnsw = f"ON {table} USING hnsw ({{}}) WITH (m = 12, ef_construction = {care})"
     if kind == "exemplars":
         key = f"({crowds.indexed_embedding(build)}) halfvec_ip_ops"
-        return {crowds.index_name(build): _HNSW.format(table, key) + " WHERE indexed"}
+        return {crowds.index_name(build): hnsw.format(key) + " WHERE indexed"}
     columns = ("pyramid_sketch", "gist_sketch", "colour") if kind == "superpixels" else ()
-    return {f"{table}_{name}": _HNSW.format(table, f"{name} halfvec_l2_ops") for name in columns}
+    return {f"{table}_{name}": hnsw.format(f"{name} halfvec_l2_ops") for name in columns}
 
 
 def prepare_for(connection: Connection, build: Build, incoming: int) -> None:
@@ -77,9 +80,9 @@ def _drop_vector_indexes(connection: Connection, build: Build, wait: str) -> Non
 
 def finish_loading(connection: Connection, build: Build) -> None:
     """Renews the planner's statistics if much has changed, and makes the missing vector indexes."""
-    indexes = _vector_indexes(build)
-    missing = [name for name in indexes if not scalar(connection, "SELECT to_regclass(%s)", name)]
     live, _, changed = _row_counts(connection, build)
+    indexes = _vector_indexes(build, live)
+    missing = [name for name in indexes if not scalar(connection, "SELECT to_regclass(%s)", name)]
     if missing and live > _SLOW_INDEX:
         log.info("Indexing the build %s.", build.name)
     if missing and kind_of(build.name) == "exemplars":
