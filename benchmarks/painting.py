@@ -11,6 +11,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -26,10 +27,13 @@ from skimage.morphology import skeletonize
 import superdb
 from benchmarks.measuring import machine, seconds
 from benchmarks.web import served
+from superdb.collection import Collection
 from tests.web.person import Person
 
+Figures = Iterator[tuple[str, Any]]
+
 _STROKES = 30
-_TIMED_STROKES = 7
+_TIMED_STROKES = 5
 _TILE = 512
 _VIEWPORT = {"width": 1440, "height": 900}
 _TIME_STROKES = """() => {
@@ -167,34 +171,45 @@ def write_gigapixel(path: Path, tile: np.ndarray, side: int = 32_768) -> None:
             file.write(tiles, shape=(count * _TILE,) * 2 + (3,), dtype="u1", **layout, **place)
 
 
-def measure(data: Path, work: Path) -> Iterator[tuple[str, Any]]:
-    vessels, folder = data / "fine/vessels/train", work / "sizes"
-    crop = np.asarray(Image.open(vessels / "images/22.png").convert("RGB"))[:_TILE, :_TILE]
-    folder.mkdir()
+def sizes(me: Person, collection: Collection, retina: Path, folder: Path) -> Figures:
+    """The same retina, repeated to three sizes."""
+    crop = np.asarray(Image.open(retina).convert("RGB"))[:_TILE, :_TILE]
     Image.fromarray(crop).save(folder / "512.png")
     Image.fromarray(np.tile(crop, (8, 12, 1))[:4000, :6000]).save(folder / "24mp.jpg", quality=92)
     write_gigapixel(folder / "gigapixel.tif", crop)
-    yield "machine", machine()
-    with sync_playwright() as playwright, superdb.open(work / "db") as collection:
+    for name in ("512.png", "24mp.jpg", "gigapixel.tif"):
+        with served(collection.url, folder / name) as (link, server):
+            me.page.goto(link)
+            me.sees_photo(Path(name).stem)
+            yield f"{name}, fitted", waits(me, server, lambda: collection.parse(crop))
+            if int(me("#fit").inner_text()[:-1]) < 100:
+                while int(me("#fit").inner_text()[:-1]) < 100:
+                    me.press("Zoom in")
+                yield f"{name}, close", waits(me, server, lambda: collection.parse(crop))
+            if name == "gigapixel.tif":
+                yield from ((tool, frames(me, tool)) for tool in ("Move", "Brush"))
+                yield "server_megabytes", round(server.memory_info().rss / 1e6)
+
+
+@contextmanager
+def person() -> Iterator[Person]:
+    expect.set_options(timeout=300_000)
+    with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        me = Person(browser.new_page(viewport=_VIEWPORT))
-        me.page.set_default_timeout(300_000)
-        expect.set_options(timeout=300_000)
+        page = browser.new_page(viewport=_VIEWPORT)
+        page.set_default_timeout(300_000)
+        yield Person(page)
+
+
+def measure(data: Path, work: Path) -> Figures:
+    vessels = data / "fine/vessels/train"
+    yield "machine", machine()
+    with person() as me, superdb.open(work / "db") as collection:
         with served(collection.url, vessels / "images") as (link, _):
             me.page.goto(link)
             yield "retina", retina(me, vessels / "masks")
             me.page.screenshot(path=work.parent / "next_retina.png")
-        with served(collection.url, folder) as (link, server):
-            for name in ("512", "24mp", "gigapixel"):
-                me.page.goto(f"{link}#queue")
-                me("#queue .opener", has_text=name).click()
-                me.sees_photo(name)
-                yield f"{name}, fitted", waits(me, server, lambda: collection.parse(crop))
-                while int(me("#fit").inner_text()[:-1]) < 100:
-                    me.press("Zoom in")
-                yield f"{name}, close", waits(me, server, lambda: collection.parse(crop))
-            yield from ((tool, frames(me, tool)) for tool in ("Move", "Brush"))
-            yield "server_megabytes", round(server.memory_info().rss / 1e6)
+        yield from sizes(me, collection, vessels / "images/22.png", work)
 
 
 if __name__ == "__main__":

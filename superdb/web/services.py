@@ -18,8 +18,14 @@ Result = TypeVar("Result")
 class ThreadPool(ThreadPoolExecutor):
     """Each kind of work has its own, so that waiting parses hold up nothing else."""
 
+    pending = 0
+
     async def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
-        return await asyncio.wrap_future(self.submit(work, *arguments))
+        self.pending += 1
+        try:
+            return await asyncio.wrap_future(self.submit(work, *arguments))
+        finally:
+            self.pending -= 1
 
 
 class Services:
@@ -34,6 +40,13 @@ class Services:
         self.parsing, self.drawing, self.saving = ThreadPool(2), ThreadPool(3), ThreadPool(1)
         self.measuring = ThreadPool(1)  # apart, as it must never delay a stroke's preview
         self.uploads = asyncio.Semaphore(8)
+        self._stamp = self.catalogue.stamp()
+
+    def collection_stamp(self) -> str:
+        """It stands still during a save, or the page would parse again at each of its stages."""
+        if not self.saving.pending:
+            self._stamp = self.catalogue.stamp()
+        return self._stamp
 
     def close(self) -> None:
         """Waits for work in hand, except an audit, which changes nothing and may take minutes."""

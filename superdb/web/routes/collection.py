@@ -22,7 +22,7 @@ def status(app: App) -> dict[str, str]:
     """Each stamp changes whenever what it is named after does."""
     return {
         "database": app.database,
-        "collection": app.catalogue.stamp(),
+        "collection": app.collection_stamp(),
         "drafts": app.drafts.stamp,
         "queue": app.queue.stamp,
         "audit": app.audit.stamp,
