@@ -12,6 +12,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from benchmarks import accuracy, papers, scale, speed, web
 from benchmarks.bench import DATA_SETS, Bench
+from benchmarks.fine_sets import SETS
 from benchmarks.measuring import machine
 from superdb.core.workers import core_count
 
@@ -22,6 +23,7 @@ def performance(bench: Bench) -> dict[str, Any]:
     return {
         "ingest": {name: bench.result(speed.ingest_beside_peer, name) for name in DATA_SETS},
         "parse": {name: bench.result(speed.parse_beside_peer, name) for name in DATA_SETS},
+        "fine": {name: bench.result(speed.parse_beside_classifiers, name) for name in SETS},
         "changing": bench.result(speed.changing),
         "radius": bench.result(speed.radius_searches),
         "rest": bench.result(speed.everything_else),

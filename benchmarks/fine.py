@@ -1,12 +1,9 @@
 """The default method on thin and small things, beside the two pixel classifiers."""
 
-import shutil
 import statistics
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -23,18 +20,6 @@ from superdb.encoders.weights import PINNED
 TITLES = {"superdb": "superdb", "forest": "forest", "trees": "boosted trees"}
 _SURE = 0.9
 _ENCODER_TRIAL_STEP = 3  # every third validation image
-
-
-@contextmanager
-def _as_folder(bench: Bench, name: str, pairs: Sequence[Pair]) -> Iterator[Path]:
-    with TemporaryDirectory(dir=bench.work) as scratch:
-        folder = Path(scratch)
-        shutil.copy(bench.data / "fine" / name / "classes.txt", folder)
-        for kind in ("image", "mask"):
-            (folder / f"{kind}s").mkdir()
-            for pair in pairs:
-                shutil.copy(getattr(pair, kind), folder / f"{kind}s")
-        yield folder
 
 
 def _score(collection: Collection, names: list[str], pairs: Sequence[Pair]) -> dict[str, Any]:
@@ -57,7 +42,7 @@ def _score(collection: Collection, names: list[str], pairs: Sequence[Pair]) -> d
 
 def superdb_scores(bench: Bench, name: str, labels: str) -> dict[str, Any]:
     pairs = fine_sets.training(bench, name, labels)
-    with bench.scratch() as collection, _as_folder(bench, name, pairs) as folder:
+    with bench.scratch() as collection, fine_sets.as_folder(bench, name, pairs) as folder:
         with metered(collection) as ingest:
             collection.ingest(folder, builds="exemplars")
         names, tests = fine_sets.class_names(bench, name), fine_sets.split(bench, name, "test")
@@ -96,7 +81,7 @@ def encoder_iou(bench: Bench, encoder: str, name: str) -> float:
     """From five images, on a few validation images."""
     (source,) = (each for each in PINNED if each.endswith(f"/{encoder}"))
     pairs = fine_sets.training(bench, name, "5")
-    with bench.scratch() as collection, _as_folder(bench, name, pairs) as folder:
+    with bench.scratch() as collection, fine_sets.as_folder(bench, name, pairs) as folder:
         collection.ingest(folder, builds="exemplars", encoder=source)
         validation = fine_sets.split(bench, name, "val")[::_ENCODER_TRIAL_STEP]
         return _score(collection, fine_sets.class_names(bench, name), validation)["iou"]

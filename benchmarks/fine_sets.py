@@ -1,7 +1,11 @@
 """The four sets of thin and small things, and how labels are scored on them."""
 
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image
@@ -63,3 +67,15 @@ def iou(counts: np.ndarray) -> float:
     both = counts.diagonal()
     each = both / (counts.sum(axis=0) + counts.sum(axis=1) - both)
     return float(each[1] if len(each) == 2 else np.nanmean(each))
+
+
+@contextmanager
+def as_folder(bench: Bench, name: str, pairs: Sequence[Pair]) -> Iterator[Path]:
+    with TemporaryDirectory(dir=bench.work) as scratch:
+        folder = Path(scratch)
+        shutil.copy(bench.data / "fine" / name / "classes.txt", folder)
+        for kind in ("image", "mask"):
+            (folder / f"{kind}s").mkdir()
+            for pair in pairs:
+                shutil.copy(getattr(pair, kind), folder / f"{kind}s")
+        yield folder

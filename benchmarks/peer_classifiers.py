@@ -1,15 +1,21 @@
 """Two pixel classifiers: our scripts of the recipes of ilastik and Convpaint, not those tools.
 
 The forest has 100 trees on scikit-image's multiscale features. The boosted trees also see DINOv2's
-tokens. Both take the settings that score best on the validation images.
+tokens. Both take the settings that score best on the validation images. As a program, it takes
+`MODEL OUT PHOTO…`, and labels the photos with a classifier that `save_fitted` wrote.
 """
 
+import pickle
+import sys
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from itertools import product
+from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
+from PIL import Image
 from scipy import ndimage
 from skimage.feature import multiscale_basic_features
 from sklearn.decomposition import PCA
@@ -44,11 +50,25 @@ class Pixels:
     @cached_property
     def tokens(self) -> np.ndarray:
         """The whole image's."""
-        image = np.atleast_3d(self.pair.read()[0])
-        encoder = load_encoder(PINNED[DEFAULT_ENCODER], core_count())
-        scale = max(_LEAST_SIDE / min(image.shape[:2]), 1) / encoder.patch
-        rgb = np.repeat(image, 3 // image.shape[2], axis=2)
-        return encoder.tokens(rgb, *(round(side * scale) for side in image.shape[:2]))
+        return _tokens(self.pair.read()[0])
+
+
+def _tokens(image: np.ndarray) -> np.ndarray:
+    image, encoder = np.atleast_3d(image), load_encoder(PINNED[DEFAULT_ENCODER], core_count())
+    scale = max(_LEAST_SIDE / min(image.shape[:2]), 1) / encoder.patch
+    rgb = np.repeat(image, 3 // image.shape[2], axis=2)
+    return encoder.tokens(rgb, *(round(side * scale) for side in image.shape[:2]))
+
+
+def _filters(image: np.ndarray, largest_sigma: float) -> np.ndarray:
+    """(H, W, filters), by channel, then scale, then kind."""
+    return multiscale_basic_features(
+        np.atleast_3d(image),
+        sigma_min=_SIGMAS[0],
+        sigma_max=largest_sigma,
+        channel_axis=-1,
+        workers=core_count(),
+    )
 
 
 def read_pixels(pair: Pair, count: int | None) -> Pixels:
@@ -62,14 +82,7 @@ def read_pixels(pair: Pair, count: int | None) -> Pixels:
         quotas = np.minimum(np.ceil(count * areas**0.5 / (areas**0.5).sum()).astype(int), areas)
         chosen = np.concatenate([random.choice(m, n, False) for m, n in zip(members, quotas)])
         weights = np.repeat(areas / quotas, quotas)
-    filters = multiscale_basic_features(
-        np.atleast_3d(image),
-        sigma_min=_SIGMAS[0],
-        sigma_max=_SIGMAS[-1],
-        channel_axis=-1,
-        workers=core_count(),
-    )
-    filters = filters.reshape(mask.size, -1, len(_SIGMAS), 4)[chosen]
+    filters = _filters(image, _SIGMAS[-1]).reshape(mask.size, -1, len(_SIGMAS), 4)[chosen]
     places = (np.stack(np.divmod(chosen, mask.shape[1])) + 0.5) / np.array(mask.shape)[:, None]
     return Pixels(pair, filters, places, mask.ravel()[chosen], weights)
 
@@ -122,6 +135,17 @@ class Classifier:
         odds = self.model.predict_proba(self._features(pixels))
         return [self.model.classes_[(odds * self.prior**p).argmax(axis=1)] for p in prior_powers]
 
+    def label_image(self, image: np.ndarray, prior_power: float) -> np.ndarray:
+        """Every pixel, with no filter worked out that the model doesn't use."""
+        features = [_filters(image, self.largest_sigma)]
+        if self.peer == "trees":
+            tokens = _tokens(image)
+            grid = self.components.transform(tokens.reshape(-1, tokens.shape[2]))
+            features.append(cv2.resize(grid.reshape(*tokens.shape[:2], -1), image.shape[1::-1]))
+        odds = self.model.predict_proba(np.dstack(features).reshape(np.prod(image.shape[:2]), -1))
+        labels = self.model.classes_[(odds * self.prior**prior_power).argmax(axis=1)]
+        return labels.reshape(image.shape[:2])
+
 
 def _training(bench: Bench, name: str, labels: str) -> list[Pixels]:
     pairs = fine_sets.training(bench, name, labels)
@@ -166,3 +190,22 @@ def peer_iou(bench: Bench, peer: str, name: str, labels: str) -> float:
         file = fine_sets.prediction_file(bench, peer, labels, pair)
         np.save(file, guess.reshape(pair.read()[1].shape))
     return _scores(bench, name, "test", classifier, [power])[0]
+
+
+def save_fitted(bench: Bench, peer: str, name: str, file: Path) -> None:
+    sigma, power = tuned(bench, peer, name, "5")
+    file.write_bytes(
+        pickle.dumps((Classifier(peer, sigma).fit(_training(bench, name, "5")), power))
+    )
+
+
+def parse(model: Path, out: Path, *photos: Path) -> None:
+    classifier, power = pickle.loads(model.read_bytes())
+    out.mkdir(parents=True, exist_ok=True)
+    for photo in photos:
+        labels = classifier.label_image(np.asarray(Image.open(photo)), power)
+        Image.fromarray(labels).save(out / f"{photo.stem}.labels.png")
+
+
+if __name__ == "__main__":
+    parse(*map(Path, sys.argv[1:]))

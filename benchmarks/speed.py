@@ -11,6 +11,7 @@ import numpy as np
 from pgvector import HalfVector
 from PIL import Image
 
+from benchmarks import fine_sets, peer_classifiers
 from benchmarks.bench import Bench
 from benchmarks.measuring import alternate, seconds
 from superdb.collection import Collection
@@ -76,6 +77,23 @@ def parse_beside_peer(bench: Bench, name: str) -> dict[str, Any]:
 
         scores = {who: accuracy(who) for who in processes}
     return {"cold": cold, "warm": warm, "folder": folder, "accuracy": scores}
+
+
+def parse_beside_classifiers(bench: Bench, name: str) -> dict[str, Any]:
+    """Whole processes on a fine set's test images, after five labelled ones."""
+    folder, tests = bench.work / f"fine-{name}", fine_sets.split(bench, name, "test")
+    shutil.rmtree(folder, ignore_errors=True)
+    with fine_sets.as_folder(bench, name, fine_sets.training(bench, name, "5")) as labelled:
+        run("superdb", "ingest", labelled, "--build", "exemplars", "--db", folder / "db")
+    processes = {"ours": partial(run, "superdb", "parse", "--db", folder / "db", "--out")}
+    for peer in peer_classifiers.PEERS:
+        peer_classifiers.save_fitted(bench, peer, name, folder / f"{peer}.pickle")
+        processes[peer] = partial(run, "benchmarks.peer_classifiers", folder / f"{peer}.pickle")
+    photos = [pair.image for pair in tests]
+    return {
+        who: seconds(process, folder / who, *photos) / len(photos)
+        for who, process in processes.items()
+    }
 
 
 def changing(bench: Bench) -> dict[str, float]:
