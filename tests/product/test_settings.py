@@ -2,6 +2,7 @@ import pytest
 from scenes import scene
 
 from superdb import SuperdbError
+from superdb.methods.exemplar.retrieval import Matches
 
 
 @pytest.mark.parametrize(
@@ -25,7 +26,13 @@ def test_a_sweep_refuses_a_misspelt_setting(stocked):
         stocked.sweep([{"aplha": 0.1}])
 
 
-def test_a_sweep_searches_again_for_a_setting_that_steers_the_search(stocked):
-    coarse, fine = stocked.sweep([{"detail": 1}, {"detail": 2}], images=["scene100"])
-    assert fine.confusion != coarse.confusion
-    assert fine.confusion == stocked.evaluate(images=["scene100"], detail=2).confusion
+def test_a_sweep_searches_again_for_a_setting_that_steers_the_search(stocked, monkeypatch):
+    patches, search = [], Matches.search
+
+    def count_and_search(database, build, tokens, *rest):
+        patches.append(tokens.shape[0] * tokens.shape[1])
+        return search(database, build, tokens, *rest)
+
+    monkeypatch.setattr(Matches, "search", count_and_search)
+    stocked.sweep([{"detail": 1}, {"detail": 1, "alpha": 0.1}, {"detail": 2}], images=["scene100"])
+    assert patches == pytest.approx([784, 4 * 784], rel=0.03)

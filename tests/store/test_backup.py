@@ -13,7 +13,10 @@ from superdb.store.models import Base
 RELEASED = Path(__file__).parents[1] / "data" / "format-0001.superdb"
 
 
-def test_every_row_comes_back_and_the_collection_grows_on(stocked, copy):
+def test_every_row_comes_back_and_the_collection_grows_on(stocked, empty, tmp_path):
+    stocked.backup(tmp_path / "now.superdb")
+    copy = empty
+    copy.restore(tmp_path / "now.superdb")
     for table in Base.metadata.tables:
         digest = f"SELECT count(*), sum(hashtext(t::text)) FROM {table} t"
         assert copy.sql(digest) == stocked.sql(digest), table

@@ -7,6 +7,7 @@ from scenes import scene, write_scenes
 import superdb
 from superdb import SuperdbError
 from superdb.store import backup, loading
+from superdb.workflows import ingest
 
 
 def test_removed_images_give_their_space_back(tmp_path, stocked_backup):
@@ -49,6 +50,7 @@ def test_an_open_transaction_elsewhere_is_named_and_not_waited_for(
 ):
     for module in (loading, backup):
         monkeypatch.setattr(module, "LIMITED_WAIT", "SET LOCAL lock_timeout = '100ms'")
+    monkeypatch.setattr(ingest, "_MOST_NEW_AT_ONCE", 8)  # a large ingest drops the indexes
     write_scenes(tmp_path, range(20, 29))
     with psycopg.connect(copy.url) as notebook:
         notebook.execute("SELECT FROM global_descriptors, class_frequency LIMIT 1")

@@ -73,8 +73,9 @@ def test_views_follow_changes_at_once(copy):
         assert not copy.sql(f"SELECT * FROM {view} WHERE label = 'moon'")
 
 
-def test_an_images_copy_is_the_most_similar(copy):
-    copy.add(*scene(100), name="again")
+def test_an_images_near_copy_is_the_most_similar(copy):
+    photo, mask = scene(100)
+    copy.add(photo ^ 1, mask, name="again")
     assert copy.sql("SELECT * FROM similar_images('scene100', 3)")[0]["image"] == "again"
     with pytest.raises(SuperdbError, match="no image is named"):
         copy.sql("SELECT * FROM similar_images('absent')")
