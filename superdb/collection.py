@@ -21,7 +21,6 @@ from superdb.store import queries
 from superdb.store.images import StoredImage
 from superdb.store.session import Session
 from superdb.workflows import (
-    audit,
     build,
     evaluate,
     explain,
@@ -29,7 +28,6 @@ from superdb.workflows import (
     ingest,
     objects,
     parse,
-    suggest,
     suspects,
     tune,
     upgrade,
@@ -41,12 +39,12 @@ from superdb.workflows.explain import Explanation
 from superdb.workflows.images import Removal, Revision
 from superdb.workflows.ingest_report import IngestReport
 from superdb.workflows.sources import Source
-from superdb.workflows.suggest import Suggestion
 from superdb.workflows.suspects import Suspect
 from superdb.workflows.tune import Tuning
 
-if TYPE_CHECKING:  # keeps the preview's imports off a default parse
+if TYPE_CHECKING:  # these import the encoder, which `info` and `sql` have no use for
     from superdb.workflows.canvas import Canvas
+    from superdb.workflows.suggest import Suggestion
 
 
 class Collection:
@@ -616,6 +614,8 @@ class Collection:
         >>> for suspect in db.audit(5):
         ...     print(suspect.image, suspect.label, suspect.suggested)
         """
+        from superdb.workflows import audit
+
         return audit.audit(self._database, self._workers, limit)
 
     def fix(self, suspect: Suspect) -> int:
@@ -646,7 +646,7 @@ class Collection:
         paths: Sequence[PathLike] | PathLike,
         count: int = 20,
         cache: MutableMapping[Any, np.ndarray] | None = None,
-    ) -> list[Suggestion]:
+    ) -> "list[Suggestion]":
         """Chooses the unlabelled images that would teach the collection most, without near repeats.
 
         In an empty collection, the most typical images come first.
@@ -667,6 +667,8 @@ class Collection:
             If none of the files is a readable image.
         """
         files = self.find_images(paths)
+        from superdb.workflows import suggest
+
         return suggest.suggest(self._database, self._workers.local(), files, count, cache)
 
     # Looking inside

@@ -120,6 +120,7 @@ def test_help_and_a_default_parse_avoid_the_heavy_imports(run, stocked, scenes):
         return {line.split("|")[-1].strip() for line in lines}
 
     assert "numpy" not in imported("--help")
+    assert not imported("info", "--db", stocked.url) & {"scipy", "onnxruntime"}
     modules = imported("parse", scenes / "test/images/scene100.png", "--db", stocked.url)
     assert "onnxruntime" in modules
     assert not modules & {"numba", "sklearn", "matplotlib", "fastapi", "sqlalchemy", "bkgco"}

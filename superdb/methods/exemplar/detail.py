@@ -29,7 +29,6 @@ _TRIED_IMAGES = 5
 _TRIED_PIXELS = 8000  # of each
 _PATCHES_AN_OBJECT = 4
 _MAX_AUTOMATIC_DETAIL = 4
-_LEAST_IMAGE = 200**2  # pixels; a smaller one is much enlarged even at detail 1
 _LEAST_GAIN = 0.03  # in mean IoU, since twice the detail costs four times the time
 _RECURRING_SHARE = 0.8
 
@@ -46,8 +45,7 @@ def choose_detail(
     finer = chosen | {"earned_detail": 2}
     tried = surveys[:_TRIED_IMAGES]
     if _can_tell(tried) and any(
-        each.shape[0] * each.shape[1] >= _LEAST_IMAGE
-        and detail_for(each.shape, options | finer) > detail_for(each.shape, options | chosen)
+        detail_for(each.shape, options | finer) > detail_for(each.shape, options | chosen)
         for each in tried
     ):
         merit = partial(_held_out_iou, database, sample[:_TRIED_IMAGES], workers)

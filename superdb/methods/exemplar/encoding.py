@@ -9,6 +9,7 @@ from superdb.methods.exemplar.settings import check_detail
 from superdb.store.builds import Build
 
 _MAX_PATCHES = 2 * patches.BUDGET * patches.MAX_DETAIL**2
+_LEAST_PATCH_SIDE = 8  # pixels; the filters see whatever is finer
 
 
 def tokens_of(
@@ -29,8 +30,9 @@ def encoder_of(parameters: Parameters, threads: int) -> Encoder:
 
 
 def detail_for(shape: tuple[int, ...], parameters: Parameters) -> int:
-    """Small objects ask for no more detail than the image has. Held-out scores may ask for one
-    step more, since the encoder sees thin things better when they are enlarged."""
-    useful = patches.useful_detail(shape)
-    earned = min(parameters.get("earned_detail", 1), useful + 1)
-    return parameters["detail"] or max(min(parameters["needed_detail"], useful), earned)
+    """Small objects ask for no more detail than the image has. Held-out scores may ask for more,
+    since the encoder sees thin things better when they are somewhat enlarged."""
+    finest = int((shape[0] * shape[1] / patches.BUDGET) ** 0.5 / _LEAST_PATCH_SIDE)
+    earned = min(parameters.get("earned_detail", 1), finest)
+    needed = min(parameters["needed_detail"], patches.useful_detail(shape))
+    return parameters["detail"] or max(needed, earned)

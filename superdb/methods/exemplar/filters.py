@@ -7,7 +7,7 @@ slowly, and are worked out for cells of CELL × CELL pixels.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import cv2
 import numpy as np
@@ -32,7 +32,6 @@ class Responses:
 
     fine: np.ndarray  # (filters, H, W) float32
     wide: np.ndarray  # (filters, H / CELL, W / CELL) float32
-    scales: np.ndarray  # of each filter, fine and then wide
 
     def at(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
         """(pixels, filters), at places counted from the block's corner."""
@@ -58,18 +57,25 @@ def respond(values: np.ndarray, block: tuple[slice, slice]) -> Responses:
     seen = values[
         down.start - top : down.stop + _MARGIN, across.start - left : across.stop + _MARGIN
     ]
-    lightness, *colours = (_whole_cells(each) for each in _channels(seen))
-    height, width = (-(-(span.stop - span.start) // CELL) * CELL for span in block)
-    fine: list[Response] = []
-    wide: list[Response] = []
-    for response in (*_structure(lightness), *_contrast(lightness), *_tints(colours), *_logs(seen)):
-        (fine if response[1].shape == lightness.shape else wide).append(response)
-    cells = np.s_[top // CELL : (top + height) // CELL, left // CELL : (left + width) // CELL]
-    return Responses(
-        np.stack([plane[top : top + height, left : left + width] for _, plane in fine]),
-        np.stack([plane[cells] for _, plane in wide]),
-        np.array([scale for scale, _ in fine + wide], np.float32),
+    height, width = (-(-(span.stop - span.start) // CELL) for span in block)
+    fine, wide = (
+        np.empty((len(scales), height * side, width * side), np.float32)
+        for scales, side in zip(_scales(values.shape[2]), (CELL, 1))
     )
+    unfilled = {1: iter(fine), CELL: iter(wide)}
+    for step, _, plane in _responses(seen):  # each is dropped at once, to stay in the cache
+        kept = next(unfilled[step])
+        kept[:] = plane[top // step :, left // step :][: kept.shape[0], : kept.shape[1]]
+    return Responses(fine, wide)
+
+
+def _responses(values: np.ndarray) -> Iterator[tuple[int, float, np.ndarray]]:
+    """Each filter's step (1 or CELL), scale and plane."""
+    lightness, *colours = (_whole_cells(each) for each in _channels(values))
+    for scale, plane in chain(
+        _structure(lightness), _contrast(lightness), _tints(colours), _logs(values)
+    ):
+        yield len(lightness) // len(plane), scale, plane
 
 
 def responses_at(values: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
@@ -83,11 +89,15 @@ def responses_at(values: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray
     return found
 
 
-@cache
 def filter_scales(bands: int) -> np.ndarray:
-    """The scale of each filter, in pixels."""
-    side = slice(0, 2 * CELL)
-    return respond(np.zeros((side.stop, side.stop, bands), np.float32), (side, side)).scales
+    """The scale of each filter, in pixels: the fine ones, and then the wide ones."""
+    return np.concatenate(_scales(bands), dtype=np.float32)
+
+
+@cache
+def _scales(bands: int) -> list[list[float]]:
+    found = list(_responses(np.zeros((2 * CELL, 2 * CELL, bands), np.float32)))
+    return [[scale for step, scale, _ in found if step == wanted] for wanted in (1, CELL)]
 
 
 def _channels(values: np.ndarray) -> list[np.ndarray]:

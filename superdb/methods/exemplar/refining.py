@@ -29,7 +29,7 @@ class BlockInputs:
 
     def at(self, y: np.ndarray, x: np.ndarray) -> np.ndarray:
         """(pixels, inputs), at places counted from the block's corner."""
-        return Responses(self.fine, self.wide, np.zeros(0)).at(y, x)
+        return Responses(self.fine, self.wide).at(y, x)
 
     def rims(self, network: Network) -> np.ndarray:
         return softmax(self.logits(network), axis=0)[1]

@@ -18,7 +18,8 @@ from superdb.store.database import Database
 from superdb.store.exemplar import exemplars
 from superdb.store.exemplar.exemplars import StoredExemplars
 
-QUERIES = 100  # for each tile
+QUERIES = 100
+_QUERIES_A_TILE = 40  # where an image has several, each shows less of it
 NEIGHBOURS = 20  # of each query
 _MAX_CONNECTIONS = 4
 _LEAST_SCORE = 0.35  # of the highest: a class that stays under it at every patch is absent
@@ -100,8 +101,9 @@ class Matches:
         rows, columns, width = tokens.shape
 
         def search() -> list[Neighbours]:
-            flat = (tokens[tile].reshape(-1, width) for tile in tiles(rows, columns))
-            centres = (query_centres(each, QUERIES) for each in flat)
+            flat = [tokens[tile].reshape(-1, width) for tile in tiles(rows, columns)]
+            count = max(QUERIES // len(flat), _QUERIES_A_TILE)
+            centres = (query_centres(each, count) for each in flat)
             return [find_neighbours(database, build, each, excluded, threads) for each in centres]
 
         return cls(tokens, *side_by_side([search, partial(_weigh, image, tokens)], threads))
