@@ -4,12 +4,15 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace as changed
 
+import numpy as np
+
 from superdb.core.annotation import Annotation
 from superdb.core.geometry import PixelSize
 from superdb.core.raster import Raster
 from superdb.formats import BACKGROUND
 from superdb.objects.measurements import Objects, measure_objects
 from superdb.objects.numbering import objects_of
+from superdb.objects.rims import whole_objects
 from superdb.objects.splitting import Norms
 from superdb.objects.units import pixels_per_area
 from superdb.store.database import Connection
@@ -21,10 +24,9 @@ def describe(annotation: Annotation, raster: Raster) -> Objects:
     """Needs no class names: the background's regions get rows too, and the views leave them out."""
     numbers = objects_of(changed(annotation, classes={}, is_guess=False))
     found = measure_objects(changed(annotation, is_guess=False), numbers, raster)
-    told_apart = 0 if annotation.objects is None else annotation.objects.max()
-    return changed(
-        found, columns=found.columns | {"numbered": found.columns["object"] <= told_apart}
-    )
+    whole = whole_objects(annotation)
+    numbered = np.isin(found.columns["object"], [] if whole is None else whole[whole > 0])
+    return changed(found, columns=found.columns | {"numbered": numbered})
 
 
 def replace(connection: Connection, image_id: int, objects: Objects) -> None:

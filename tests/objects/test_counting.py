@@ -1,26 +1,16 @@
-"""The guide of docs/objects.md, on drawn nuclei that touch."""
+"""The guide of docs/guides.md, on drawn nuclei that touch."""
 
 import csv
-import re
-import shlex
 from contextlib import chdir
-from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+from manual import blocks, run_commands
 from PIL import Image
-from superdb.cli.main import app
-from typer.testing import CliRunner
 
 import superdb
 from superdb.store import mask_objects
-
-GUIDE = (Path(__file__).parents[2] / "docs" / "objects.md").read_text()
-
-
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", GUIDE, re.DOTALL)
 
 
 def nuclei(seed):
@@ -46,16 +36,12 @@ def counted(tmp_path_factory, new_database):
     for name, values in images.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(values).save(folder / f"{name}.png")
-    commands = blocks("console")[0].replace("--objects", "--build exemplars --objects")  # quicker
     with pytest.MonkeyPatch.context() as patch, chdir(folder):
         patch.setenv("SUPERDB_DB", url)
-        runs = [
-            CliRunner().invoke(app, shlex.split(line)[2:], catch_exceptions=False)
-            for line in commands.splitlines()
-        ]
-        exec(blocks("python")[0], names := {})
+        output = run_commands(blocks("guides.md", "console", "Count nuclei")[0])
+        exec(blocks("guides.md", "python", "Count nuclei")[0], names := {})
     with superdb.open(url) as collection:
-        yield folder, collection, "".join(run.output for run in runs), names
+        yield folder, collection, output, names
 
 
 def test_touching_nuclei_are_counted_and_measured(counted):
@@ -89,7 +75,7 @@ def test_the_views_hold_what_python_measures(counted):
         assert [(r["area"], r["share"], r["count"]) for r in areas] == [
             (r["area_px"], pytest.approx(r["share"]), r["count"]) for r in measured.areas
         ]
-    assert [len(collection.sql(query)) for query in blocks("sql")] == [1, 3]
+    assert [len(collection.sql(query)) for query in blocks("objects.md", "sql")] == [1, 3]
 
 
 def test_a_scored_image_teaches_nothing_about_sizes(counted):

@@ -6,7 +6,7 @@ import pytest
 from superdb import UNLABELLED
 from superdb.core.annotation import Annotation
 from superdb.objects import planes
-from superdb.objects.rims import contacts, rim_targets
+from superdb.objects.rims import contacts, rim_targets, whole_objects
 from superdb.objects.splitting import Norms, split_objects
 
 CLASSES = {0: "background", 1: "cell", 2: "debris"}
@@ -95,3 +95,14 @@ def test_rims_teach_only_where_objects_are_numbered():
     assert np.flatnonzero(np.isnan(row)).tolist() == [18, 19, 20, 22, 23]
     assert np.flatnonzero(contacts(annotation)[4]).tolist() == [6, 7, 8, 9]
     assert rim_targets(Annotation(labels, CLASSES)) is None
+
+
+@pytest.mark.parametrize(("band", "whole"), [(0, [1, 2, 3]), (5, [1, 2, 3]), (20, [2, 3])])
+def test_a_shape_amid_unlabelled_ground_is_not_taken_for_a_whole_object(band, whole):
+    objects = np.zeros((100, 200), np.int32)
+    objects[30:60, 30:60], objects[40:50, 140:146], objects[40:50, 146:152] = 1, 2, 3
+    labels = (objects > 0).astype(np.uint16)
+    labels[30 - band : 60 + band, 30 - band : 60 + band] = UNLABELLED
+    labels[objects == 1] = 1
+    found = whole_objects(Annotation(labels, {}, objects=objects))
+    assert np.unique(found).tolist() == [0, *whole]

@@ -1,26 +1,16 @@
 """Runs the docs' examples. As a program, it writes the command reference."""
 
 import re
-import shlex
 from dataclasses import fields
-from pathlib import Path
 
 import pytest
+from manual import DOCS, blocks, run_commands
 from PIL import Image
 from superdb.cli.main import app
 from typer.main import get_command
 from typer.testing import CliRunner
 
 from superdb.methods.registry import METHODS
-
-ROOT = Path(__file__).parents[2]
-DOCS = ROOT / "docs"
-
-
-def blocks(page, language):
-    found = re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
-    assert found
-    return found
 
 
 def command_reference():
@@ -71,12 +61,8 @@ def test_the_command_reference_is_current():
 
 
 def test_the_walk_through_works_as_typed(project):
-    for line in "".join(
-        blocks("getting-started.md", "console") + blocks("sql.md", "console")
-    ).splitlines():
-        result = CliRunner().invoke(app, shlex.split(line)[2:], catch_exceptions=False)
-        assert result.exit_code == 0, line
-    assert "sky,3," in result.output  # the pre-annotations were not edited
+    commands = blocks("getting-started.md", "console") + blocks("sql.md", "console")
+    assert "sky,3," in run_commands("".join(commands), False)  # no pre-annotation was edited
 
 
 def test_the_python_examples_run(project, capsys):
@@ -92,7 +78,7 @@ def test_every_question_has_an_answer(copy, scenes):
 
 
 @pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda p: p.name
+    "page", [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda p: p.name
 )
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):

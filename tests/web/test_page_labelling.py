@@ -5,6 +5,7 @@ import io
 import numpy as np
 import pytest
 import tifffile
+from manual import blocks, run_commands
 from PIL import ExifTags, Image
 from playwright.sync_api import expect
 from scenes import GRASS, ROAD, SKY, SUN, scene
@@ -29,7 +30,9 @@ def mask_in(download):
 
 
 @pytest.mark.parametrize("browser", ["chromium", "firefox"])
-def test_strokes_teach_an_empty_database_before_anything_is_stored(empty, visit, photo, browser):
+def test_strokes_teach_an_empty_database_before_anything_is_stored(
+    empty, visit, photo, browser, monkeypatch
+):
     me = visit(empty, browser=browser)
     expect(me("#welcome")).to_contain_text("Nothing has been taught yet")
     me.open(photo.rename(photo.with_stem(MARKUP)))
@@ -45,7 +48,12 @@ def test_strokes_teach_an_empty_database_before_anything_is_stored(empty, visit,
     assert me("img[src=x]").count() == 0
     assert me.colour_at((20, 105), ["labels"]) == ground
     assert 0.9 < (empty.image(MARKUP).mask == UNLABELLED).mean() < 0.99
-    labels = empty.parse(scene(201)[0]).labels
+    monkeypatch.chdir(photo.parent)
+    monkeypatch.setenv("SUPERDB_DB", empty.url)
+    (photo.parent / "retinas").mkdir()
+    Image.fromarray(scene(201)[0]).save("retinas/next.png")
+    run_commands(blocks("guides.md", "console", "From strokes")[1])
+    labels = np.asarray(Image.open("masks/next.labels.png"))
     assert [empty.classes[labels[y, x]] for x, y in (IN_SKY, IN_GRASS)] == ["sky", MARKUP]
 
 

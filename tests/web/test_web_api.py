@@ -10,6 +10,7 @@ import httpx
 import numpy as np
 import pytest
 import tifffile
+from manual import blocks
 from PIL import ExifTags, Image
 from scenes import GRASS, ROAD, SKY, SUN, scene
 
@@ -264,10 +265,11 @@ def test_a_taken_port_is_named(stocked):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
-def test_the_command_prints_its_link_and_ends_cleanly(empty, scenes, ending):
-    command = [sys.executable, "-m", "superdb", "serve", "--port", "0", "--db", empty.url]
-    command.append(scenes / "test/images")
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+def test_the_command_prints_its_link_and_ends_cleanly(empty, scenes, tmp_path, ending):
+    (tmp_path / "retinas").symlink_to(scenes / "test/images")
+    typed = blocks("guides.md", "console", "From strokes")[0].split()[1:]
+    command = [sys.executable, "-m", *typed, "--port", "0", "--db", empty.url]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=tmp_path) as server:
         try:
             link = server.stdout.readline().split()[-1]
             assert link.startswith("http://127.0.0.1:")
