@@ -20,10 +20,9 @@ export function swatch(colour) {
   return made;
 }
 
-export function meter(share, colour) {
+export function meter(share) {
   const filled = element("span");
   filled.style.width = `${100 * share}%`;
-  if (colour) filled.style.background = `rgb(${colour})`;
   return element("span", { className: "meter" }, filled);
 }
 

@@ -28,7 +28,7 @@ function scoreBars(found) {
   const lowest = Math.min(0, scores.at(-1)[1]);
   const rows = scores.slice(0, SHOWN_SCORES).flatMap(([name, score]) => [
     nameTag(name),
-    meter((score - lowest) / (scores[0][1] - lowest || 1), classes().find((each) => each.name === name)?.colour),
+    meter((score - lowest) / (scores[0][1] - lowest || 1)),
     element("span", { className: "quiet" }, score.toFixed(2)),
   ]);
   return element("div", { className: "scores" }, ...rows);
