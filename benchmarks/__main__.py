@@ -10,7 +10,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from benchmarks import accuracy, papers, scale, speed, web
+from benchmarks import accuracy, features, papers, scale, speed, web
 from benchmarks.bench import DATA_SETS, Bench
 from benchmarks.fine_sets import SETS
 from benchmarks.measuring import machine
@@ -26,7 +26,7 @@ def performance(bench: Bench) -> dict[str, Any]:
         "fine": {name: bench.result(speed.parse_beside_classifiers, name) for name in SETS},
         "changing": bench.result(speed.changing),
         "radius": bench.result(speed.radius_searches),
-        "rest": bench.result(speed.everything_else),
+        "features": {size: bench.result(features.features, size) for size in ("small", "large")},
         "web": bench.result(web.web),
     }
 
@@ -35,7 +35,10 @@ PAGES = {
     "accuracy": accuracy.measure,
     "papers": papers.measure,
     "performance": performance,
-    "scale": lambda bench: {"scale": bench.result(scale.tenfold)},
+    "scale": lambda bench: {
+        "scale": bench.result(scale.tenfold),
+        "ingest": bench.result(speed.ingest_beside_peer, "siftflow"),
+    },
 }
 
 

@@ -1,4 +1,4 @@
-"""Ten times SIFT Flow, made of perturbed stored vectors: for docs/performance.md."""
+"""Ten times SIFT Flow, made of perturbed stored vectors: for docs/scale.md."""
 
 import re
 from collections.abc import Callable

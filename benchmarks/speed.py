@@ -1,4 +1,4 @@
-"""superdb beside its baselines, and the time of everything else: for docs/performance.md."""
+"""superdb beside its baselines: for docs/performance.md."""
 
 import shutil
 import subprocess
@@ -161,42 +161,3 @@ def radius_searches(bench: Bench) -> dict[str, Any]:
             times = alternate(tasks, found)
     recall = sum(float(votes.votes.sum()) for votes in found) / sum(matches.values())
     return times | parses | {"recall": recall}
-
-
-def everything_else(bench: Bench) -> dict[str, float]:
-    photos, large = bench.test_photos("siftflow"), bench.work / "24-megapixels.jpg"
-    Image.open(bench.test_photos("voc2007")[0]).resize((6000, 4000)).save(large, quality=92)
-    backup, out = bench.work / "backup.superdb", bench.work / "out"
-    with bench.open("siftflow", "slico100") as collection:
-        command = partial(run, "superdb", "parse", "--db", bench.work / "siftflow", "--out", out)
-        quick = {
-            "`superdb --help`": lambda _: run("superdb", "--help"),
-            "`superdb info`": lambda _: run("superdb", "info", "--db", bench.work / "siftflow"),
-            "`superdb parse`, one photo": command,
-            "`superdb parse --method crf`, one photo": lambda photo: command(
-                photo, "--method", "crf"
-            ),
-            "`superdb parse`, 24 megapixels": lambda _: command(large),
-            "Python: parse, 24 megapixels": lambda _: collection.parse(large),
-            "Python: parse and save as rows": lambda photo: collection.parse(photo, save=True),
-            "Python: explain, with its sheet": lambda p: collection.contact_sheet(
-                collection.explain(p, 99, 99)
-            ),
-        }
-        views = (
-            "class_frequency image_cooccurrence label_cooccurrence label_above feature_statistics"
-        )
-        for view in (*views.split(), f"similar_images('{photos[0].stem}')"):
-            quick[f"SQL: `{view.split('(')[0]}`"] = lambda _, view=view: collection.sql(
-                f"SELECT * FROM {view}"
-            )
-        times = alternate(quick, photos[:4])
-        times["Python: evaluate, 200 images"] = seconds(collection.evaluate)
-        times["Python: audit"] = seconds(collection.audit)
-        times["Python: backup"] = seconds(collection.backup, backup, overwrite=True)
-    name = bench.names("siftflow", "train")[0]
-    with bench.scratch() as collection:
-        times["Python: restore"] = seconds(collection.restore, backup)
-        times["Python: remove an image"] = seconds(collection.remove, name)
-    backup.unlink()
-    return times
