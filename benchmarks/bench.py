@@ -44,14 +44,16 @@ class Bench:
         return collection
 
     @contextmanager
-    def scratch(self, copy_of: str | None = None) -> Iterator[Collection]:
-        """A throwaway collection: an empty one, or a copy of a data set's."""
+    def scratch(self, copy_of: str | None = None, *builds: str) -> Iterator[Collection]:
+        """A throwaway collection: an empty one, or a copy of a data set's with those builds."""
         with TemporaryDirectory(prefix="scratch-", dir=self.work) as folder:
             if copy_of:
-                with self.open(copy_of, "exemplars") as original:
+                with self.open(copy_of, "exemplars", *builds) as original:
                     original.keep_running(False)
                 shutil.copytree(self.work / copy_of, folder, dirs_exist_ok=True)
             with superdb.open(folder) as collection:
+                for name in collection.info()["builds"].keys() - {"exemplars", *builds}:
+                    collection.drop_build(name)
                 yield collection
 
     def dataset(self, name: str) -> Dataset:

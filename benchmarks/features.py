@@ -94,9 +94,9 @@ def _five(collection: Collection) -> list[str]:
 
 def features(bench: Bench, size: str) -> dict[str, dict[str, float]]:
     """Seconds by interface and feature."""
-    if size == "large":
-        bench.open("siftflow", "slico100").close()
-    with bench.scratch("siftflow" if size == "large" else None) as collection:
+    with (
+        bench.scratch("siftflow", "slico100") if size == "large" else bench.scratch() as collection
+    ):
         photos = bench.test_photos("siftflow")[:15]
         if size == "small":
             collection.ingest(bench.data / "objects/nuclei", objects="nucleus")

@@ -28,36 +28,26 @@ _COPIES = 10  # of the training images, besides the originals
 _OFFSET = 100_000
 # Length of the noise added to each vector, as a share of the mean distance between two.
 _NOISE = 0.35
-_PERTURBED = {
-    "exemplars": {"embedding": "l2_normalize({})"},
-    "global_descriptors": dict.fromkeys(("colour", "pyramid_sketch", "gist_sketch"), "{}"),
-}
-_COPIED = (
-    "image_classes build_images exemplars global_descriptors superpixel_features "
-    "pair_histograms class_moments"
-)
+_COPIED = "image_classes", "build_images", "exemplars"
 
 
 def _multiply(connection: Connection) -> None:
-    """Copies the rows that a parse reads. Indexed vectors get noise, so no two are alike."""
+    """Copies the rows that a parse reads. The vectors get noise, so no two are alike."""
     connection.execute(
         f"""INSERT INTO images (id, name, split, width, height, sha256, pixel_sha256, data)
             SELECT id + n * {_OFFSET}, name || '~' || n, split, width, height, sha256,
                    md5(pixel_sha256 || n), ''
             FROM images, generate_series(1, {_COPIES}) n WHERE split = 'train'"""
     )
+    _make_noise(connection)
     connection.execute("SET session_replication_role = replica")  # spares checking the keys
-    for table in _COPIED.split():
+    for table in _COPIED:
         columns = {c.name: f"t.{c.name}" for c in Base.metadata.tables[table].columns}
         columns["image_id"] += f" + n * {_OFFSET}"
         if table == "exemplars":  # the copies are too noisy to be near-equal
             columns |= {"crowd": "gen_random_uuid()", "indexed": "true"}
-        for name, wrapper in _PERTURBED.get(table, {}).items():
-            _make_noise(connection, table, name)
-            pick = "hashtext(t.ctid::text || n) & 4095"
-            columns[name] = wrapper.format(
-                f"t.{name} + (SELECT v FROM noise_{name} WHERE id = {pick})"
-            )
+            noise = "SELECT v FROM noise WHERE id = hashtext(t.ctid::text || n) & 4095"
+            columns["embedding"] = f"l2_normalize(t.embedding + ({noise}))"
         connection.execute(
             f"""INSERT INTO {table} ({", ".join(columns)}) SELECT {", ".join(columns.values())}
                 FROM generate_series(1, {_COPIES}) n, LATERAL (
@@ -67,14 +57,14 @@ def _multiply(connection: Connection) -> None:
     connection.execute("RESET session_replication_role")
 
 
-def _make_noise(connection: Connection, table: str, column: str) -> None:
+def _make_noise(connection: Connection) -> None:
     """Differences between stored vectors, so that the noise has the data's own directions."""
-    rows = connection.execute(f"SELECT {column} FROM {table} ORDER BY random() LIMIT 8000")
+    rows = connection.execute("SELECT embedding FROM exemplars ORDER BY random() LIMIT 8000")
     stored = np.array([row[0].to_numpy() for row in rows], np.float32)
     first, second = np.random.default_rng(0).integers(len(stored), size=(2, 4096))
-    connection.execute(f"CREATE TEMP TABLE noise_{column} (id int PRIMARY KEY, v halfvec)")
+    connection.execute("CREATE TEMP TABLE noise (id int PRIMARY KEY, v halfvec)")
     connection.cursor().executemany(
-        f"INSERT INTO noise_{column} VALUES (%s, %s)",
+        "INSERT INTO noise VALUES (%s, %s)",
         enumerate(map(HalfVector, _NOISE * (stored[first] - stored[second]))),
     )
 
@@ -113,23 +103,21 @@ def recall(collection: Collection, photos: list[np.ndarray], tie: float = 0) -> 
 
 
 def _indexes_used(collection: Collection, photo: np.ndarray) -> list[str]:
-    """The scans of builds' tables in the plans of a real parse by each method."""
+    """The scans in the plan of a real parse's search."""
     execute, scans = psycopg.Connection.execute, set()
 
     def explaining(connection: Connection, query: str, *values: Any, **options: Any) -> Any:
-        if any(operator in query for operator in ("<->", "<#>", "sum(counts)")):
+        if "<#>" in query:
             plan = "\n".join(row[0] for row in execute(connection, f"EXPLAIN {query}", *values))
             scans.update(re.findall(r"(?:Seq Scan on|Index Scan (?:using|on)) \w+", plan))
         return execute(connection, query, *values, **options)
 
     with patch.object(psycopg.Connection, "execute", explaining):
         collection.parse(photo)
-        collection.parse(photo, "crf")
     return sorted(scans)
 
 
 def tenfold(bench: Bench) -> dict[str, Any]:
-    bench.open("siftflow", "slico100").close()
     with bench.scratch("siftflow") as large:
         _enlarge(large)
         return _compare(bench, large)
@@ -168,7 +156,7 @@ def _compare(bench: Bench, large: Collection) -> dict[str, Any]:
         sizes = {"small": small, "large": large}
         pixels = [small.image(name).pixels for name in names[:8]]
         masks = {photo: small.image(photo.stem).mask for photo in photos[60:75]}
-        batches = [bench.part("siftflow", some) for some in np.split(np.array(names[80:]), 4)]
+        batches = [bench.part("siftflow", some) for some in np.split(np.array(names[120:]), 4)]
 
         def at_both_sizes(title: str, task: Callable[..., Any], items: list) -> dict[str, float]:
             tasks = {f"{title} {size}": partial(task, each) for size, each in sizes.items()}
@@ -178,21 +166,19 @@ def _compare(bench: Bench, large: Collection) -> dict[str, Any]:
             collection.add(photo, masks[photo], f"added {photo.stem}")
 
         def ingest(collection: Collection, batch: Dataset) -> None:
-            collection.ingest(dataset=batch, split="train")
+            collection.ingest(dataset=batch, split="train", builds="exemplars")
 
         result = {f"index {size}": _index_afresh(each) for size, each in sizes.items()}
         result |= {f"recall {size}": recall(each, pixels) for size, each in sizes.items()}
         result |= {"indexes": _indexes_used(large, pixels[0]), "info": large.info()}
         with metered(large) as cost:
-            result |= at_both_sizes("crf", partial(Collection.parse, method="crf"), photos[:60])
             for collection in sizes.values():
                 _cache_exemplars(collection)
-            result |= at_both_sizes("exemplar", Collection.parse, photos[:60])
+            result |= at_both_sizes("exemplar", Collection.parse, photos[:30])
             result |= at_both_sizes("add", add, list(masks))
             result |= at_both_sizes("ingest", ingest, batches)
     result |= {"batch": len(batches[0].entries), "peak_gb": cost["peak_gb"]}
     # Nearly as many as can go before the index is made again.
-    large.drop_build("slico100")
     doomed = large.sql("SELECT name FROM images WHERE id % 10 < 3")
     result["removal"] = {
         "images": len(doomed),

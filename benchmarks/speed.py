@@ -100,8 +100,6 @@ def changing(bench: Bench) -> dict[str, float]:
     """One more image, and a correction, in all of SIFT Flow and in 20 of its images."""
     photos, training = bench.test_photos("siftflow")[:8], bench.names("siftflow", "train")[:20]
     with bench.scratch("siftflow") as large, bench.scratch() as small:
-        for name in large.info()["builds"].keys() - {"exemplars"}:
-            large.drop_build(name)
         small.ingest(dataset=bench.part("siftflow", training), builds="exemplars")
         mirrored = {photo: large.image(photo.stem) for photo in photos}
 

@@ -86,11 +86,6 @@ class Raster:
         return self.chosen_bands or tuple(range(self.band_count))
 
     @property
-    def band_numbers(self) -> tuple[int, ...]:
-        """The same, counted from 1 as users do."""
-        return tuple(band + 1 for band in self.bands)
-
-    @property
     def is_photo(self) -> bool:
         """Whether it is 8-bit grey or colour, and is used just as it is."""
         return self.source.dtype == np.uint8 and self.levels is None and len(self.bands) in (1, 3)

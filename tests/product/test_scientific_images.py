@@ -182,7 +182,7 @@ def test_a_large_scene_stores_only_its_labelled_spots(empty, tmp_path, monkeypat
     assert np.array_equal(empty.parse(image).labels, before)
     empty.ingest(tmp_path)
     result = empty.parse(image)
-    assert result.raster.band_numbers == (1, 2, 3, 4, 5) and (result.labels == mask).mean() > 0.8
+    assert result.raster.bands == (0, 1, 2, 3, 4) and (result.labels == mask).mean() > 0.8
 
 
 def test_what_the_first_release_misread_is_read_again(new_database):
