@@ -179,7 +179,8 @@ def sizes(me: Person, collection: Collection, retina: Path, folder: Path) -> Fig
     write_gigapixel(folder / "gigapixel.tif", crop)
     for name in ("512.png", "24mp.jpg", "gigapixel.tif"):
         with served(collection.url, folder / name) as (link, server):
-            me.page.goto(link)
+            me.page.goto(f"{link}#queue")  # or the last size's unsaved strokes would open
+            me("#queue .opener", has_text=Path(name).stem).click()
             me.sees_photo(Path(name).stem)
             yield f"{name}, fitted", waits(me, server, lambda: collection.parse(crop))
             if int(me("#fit").inner_text()[:-1]) < 100:
@@ -193,11 +194,11 @@ def sizes(me: Person, collection: Collection, retina: Path, folder: Path) -> Fig
 
 @contextmanager
 def person() -> Iterator[Person]:
-    expect.set_options(timeout=300_000)
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport=_VIEWPORT)
-        page.set_default_timeout(300_000)
+        page.set_default_timeout(60_000)
         yield Person(page)
 
 
