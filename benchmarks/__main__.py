@@ -64,10 +64,11 @@ def write_page(page: str, bench: Bench) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pages", nargs="+", choices=PAGES)
-    parser.add_argument("--data", type=Path, required=True, help="holds siftflow/ and voc2007/")
+    parser.add_argument("--data", type=Path, required=True, help="holds the data sets")
     parser.add_argument("--work", type=Path, required=True, help="for databases and results")
+    parser.add_argument("--brief", action="store_true", help="skip the slowest of accuracy")
     options = parser.parse_args()
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("benchmarks").setLevel(logging.INFO)
     for name in options.pages:
-        write_page(name, Bench(options.data.resolve(), options.work.resolve()))
+        write_page(name, Bench(options.data.resolve(), options.work.resolve(), options.brief))

@@ -178,13 +178,17 @@ def views_agree(bench: Bench) -> dict[str, bool]:
 
 
 def measure(bench: Bench) -> dict[str, Any]:
-    return fine.measure(bench, _PICTURES) | {
+    figures = fine.measure(bench, _PICTURES) | {
         "headline": {name: bench.result(headline, name) for name in DATA_SETS},
+        "audit": bench.result(audit),
+        "crowds": {crowd: bench.result(crowded_recall, crowd) for crowd in CROWDS},
+        "views": bench.result(views_agree),
+    }
+    if bench.is_brief:
+        return figures
+    return figures | {
         "curve": {name: bench.result(curve, name) for name in DATA_SETS},
         "calibration": {name: bench.result(calibration, name) for name in DATA_SETS},
         "growth": bench.result(growth),
-        "audit": bench.result(audit),
         "suggestion": [bench.result(suggestion, seed) for seed in range(3)],
-        "crowds": {crowd: bench.result(crowded_recall, crowd) for crowd in CROWDS},
-        "views": bench.result(views_agree),
     }

@@ -23,8 +23,9 @@ DATA_SETS = {"siftflow": "SIFT Flow", "voc2007": "VOC 2007"}
 
 @dataclass(frozen=True)
 class Bench:
-    data: Path  # holds siftflow/ and voc2007/
+    data: Path  # holds the data sets of docs/accuracy.md
     work: Path
+    is_brief: bool = False
 
     def result(self, measure: Callable[..., Any], *arguments: Any) -> Any:
         """Measured once and kept in WORK/results, so a long run can resume."""

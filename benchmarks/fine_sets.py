@@ -14,7 +14,7 @@ from benchmarks.bench import Bench
 
 SETS = ("vessels", "neurons", "aerial", "nuclei")
 LABELS = ("1", "5", "20", "strokes")  # full masks of so many images, or strokes on five
-PICTURED = "nuclei"  # the one set whose licence, CC0, lets the docs show it
+PICTURED = "nuclei"  # its licence, CC0, lets the docs show it
 NO_LABEL = 255
 
 

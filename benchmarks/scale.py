@@ -1,9 +1,6 @@
 """Ten times SIFT Flow, made of perturbed stored vectors: for docs/scale.md."""
 
 import re
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
@@ -12,9 +9,8 @@ import psycopg
 from pgvector import HalfVector
 
 from benchmarks.bench import Bench
-from benchmarks.measuring import alternate, metered, seconds
+from benchmarks.measuring import alternate, metered
 from superdb.collection import Collection
-from superdb.formats import Dataset
 from superdb.methods.exemplar import retrieval
 from superdb.methods.exemplar.clustering import query_centres
 from superdb.methods.exemplar.encoding import tokens_of
@@ -151,37 +147,13 @@ def _cache_exemplars(collection: Collection) -> None:
 
 def _compare(bench: Bench, large: Collection) -> dict[str, Any]:
     photos = bench.test_photos("siftflow")
-    names = [photo.stem for photo in photos]
     with bench.scratch("siftflow") as small:
         sizes = {"small": small, "large": large}
-        pixels = [small.image(name).pixels for name in names[:8]]
-        masks = {photo: small.image(photo.stem).mask for photo in photos[60:75]}
-        batches = [bench.part("siftflow", some) for some in np.split(np.array(names[120:]), 4)]
-
-        def at_both_sizes(title: str, task: Callable[..., Any], items: list) -> dict[str, float]:
-            tasks = {f"{title} {size}": partial(task, each) for size, each in sizes.items()}
-            return alternate(tasks, items)
-
-        def add(collection: Collection, photo: Path) -> None:
-            collection.add(photo, masks[photo], f"added {photo.stem}")
-
-        def ingest(collection: Collection, batch: Dataset) -> None:
-            collection.ingest(dataset=batch, split="train", builds="exemplars")
-
+        pixels = [small.image(photo.stem).pixels for photo in photos[:8]]
         result = {f"index {size}": _index_afresh(each) for size, each in sizes.items()}
         result |= {f"recall {size}": recall(each, pixels) for size, each in sizes.items()}
         result |= {"indexes": _indexes_used(large, pixels[0]), "info": large.info()}
-        with metered(large) as cost:
-            for collection in sizes.values():
-                _cache_exemplars(collection)
-            result |= at_both_sizes("exemplar", Collection.parse, photos[:30])
-            result |= at_both_sizes("add", add, list(masks))
-            result |= at_both_sizes("ingest", ingest, batches)
-    result |= {"batch": len(batches[0].entries), "peak_gb": cost["peak_gb"]}
-    # Nearly as many as can go before the index is made again.
-    doomed = large.sql("SELECT name FROM images WHERE id % 10 < 3")
-    result["removal"] = {
-        "images": len(doomed),
-        "seconds": seconds(large.remove, *(row["name"] for row in doomed)),
-    }
-    return result | {"recall after removals": recall(large, pixels)}
+        for collection in sizes.values():
+            _cache_exemplars(collection)
+        parses = {f"parse {size}": each.parse for size, each in sizes.items()}
+        return result | alternate(parses, photos[:20])
