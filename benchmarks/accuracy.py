@@ -180,9 +180,6 @@ def views_agree(bench: Bench) -> dict[str, bool]:
 def measure(bench: Bench) -> dict[str, Any]:
     figures = fine.measure(bench, _PICTURES) | {
         "headline": {name: bench.result(headline, name) for name in DATA_SETS},
-        "audit": bench.result(audit),
-        "crowds": {crowd: bench.result(crowded_recall, crowd) for crowd in CROWDS},
-        "views": bench.result(views_agree),
     }
     if bench.is_brief:
         return figures
@@ -191,4 +188,7 @@ def measure(bench: Bench) -> dict[str, Any]:
         "calibration": {name: bench.result(calibration, name) for name in DATA_SETS},
         "growth": bench.result(growth),
         "suggestion": [bench.result(suggestion, seed) for seed in range(3)],
+        "audit": bench.result(audit),
+        "crowds": {crowd: bench.result(crowded_recall, crowd) for crowd in CROWDS},
+        "views": bench.result(views_agree),
     }
