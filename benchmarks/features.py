@@ -69,7 +69,8 @@ def _views(collection: Collection, name: str) -> Tasks:
 
 def _once(bench: Bench, collection: Collection, name: str, photos: list[Path]) -> dict[str, float]:
     backup, mask = bench.work / "backup.superdb", collection.image(name).mask
-    mask[:16, :16], rarest = mask.min(), "SELECT label FROM class_frequency ORDER BY pixels LIMIT 2"
+    mask[:16, :16] = next(each for each in collection.classes if each != mask[0, 0])
+    rarest = "SELECT label FROM class_frequency ORDER BY pixels LIMIT 2"
     pair = [row["label"] for row in collection.sql(rarest)]
     times = {
         "`suggest`, among 15 photos": seconds(collection.suggest, photos),
