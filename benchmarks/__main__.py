@@ -20,14 +20,15 @@ HERE = Path(__file__).parent
 
 
 def performance(bench: Bench) -> dict[str, Any]:
+    sizes = ["small"] if bench.is_brief else ["small", "large"]
     return {
         "ingest": {name: bench.result(speed.ingest_beside_peer, name) for name in DATA_SETS},
         "parse": {name: bench.result(speed.parse_beside_peer, name) for name in DATA_SETS},
         "fine": {name: bench.result(speed.parse_beside_classifiers, name) for name in SETS},
         "changing": bench.result(speed.changing),
         "radius": bench.result(speed.radius_searches),
-        "features": {size: bench.result(features.features, size) for size in ("small", "large")},
-        "web": bench.result(web.web),
+        "features": {size: bench.result(features.features, size) for size in sizes},
+        "web": None if bench.is_brief else bench.result(web.web),
     }
 
 
@@ -66,7 +67,7 @@ if __name__ == "__main__":
     parser.add_argument("pages", nargs="+", choices=PAGES)
     parser.add_argument("--data", type=Path, required=True, help="holds the data sets")
     parser.add_argument("--work", type=Path, required=True, help="for databases and results")
-    parser.add_argument("--brief", action="store_true", help="skip the slowest of accuracy")
+    parser.add_argument("--brief", action="store_true", help="skip the slowest measurements")
     options = parser.parse_args()
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("benchmarks").setLevel(logging.INFO)
