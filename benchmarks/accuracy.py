@@ -16,8 +16,7 @@ from superdb.collection import Collection
 from superdb.core.workers import Workers
 from superdb.formats import read_name_list
 from superdb.methods.superparsing.description import working_image
-from superdb.vision.regions import touching
-from superdb.vision.runs import connected_regions
+from superdb.vision.regions import connected_regions, touching
 from superdb.vision.superpixels import majority_labels, slico
 
 CURVE = (1, 5, 20, 100, 500)

@@ -57,7 +57,7 @@ def _stage_seconds(database: Database, name: str, photo: np.ndarray) -> dict[str
     with builds.reading(database, name) as build, database.connection() as connection, serial_blas:
         fitted = builds.arrays(database, build)
         votes = superparsing.gather(
-            database, build, Query(Raster(photo)), METHODS["local"].defaults
+            database, build, (), Query(Raster(photo)), METHODS["local"].defaults
         )
         whole, features = (
             with_sketches(votes.described.descriptors, fitted),

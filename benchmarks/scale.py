@@ -11,9 +11,9 @@ from pgvector import HalfVector
 from benchmarks.bench import Bench
 from benchmarks.measuring import alternate, metered
 from superdb.collection import Collection
-from superdb.methods.exemplar import retrieval
-from superdb.methods.exemplar.clustering import query_centres
-from superdb.methods.exemplar.encoding import tokens_of
+from superdb.methods.exemplar.patches import retrieval
+from superdb.methods.exemplar.patches.clustering import query_centres
+from superdb.methods.exemplar.patches.encoding import tokens_of
 from superdb.store import builds, images, loading
 from superdb.store.database import Connection, Database
 from superdb.store.exemplar import exemplars

@@ -149,7 +149,8 @@ def radius_searches(bench: Bench) -> dict[str, Any]:
 
             queries = [Query(collection.image(photo.stem).raster) for photo in photos[:10]]
             found = [
-                superparsing.gather(database, build, query, LocalSettings()) for query in queries
+                superparsing.gather(database, build, (), query, LocalSettings())
+                for query in queries
             ]
             tasks = {
                 "plain": plain,

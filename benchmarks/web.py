@@ -32,16 +32,18 @@ class Page:
     def _open(self, photo: bytes) -> str:
         name = {"name": f"benchmark{next(self._numbers)}"}
         about = self._api.post("photos", params=name, content=photo).raise_for_status().json()
-        self._api.get(f"photos/{about['id']}/picture").raise_for_status()
+        self._api.get(f"photos/{about['id']}/thumbnail").raise_for_status()
         return f"photos/{about['id']}"
 
     def parse(self, photo: bytes) -> np.ndarray:
-        reply = self._api.post(f"{self._open(photo)}/parse").raise_for_status()
-        return np.frombuffer(reply.content, "<u2")
+        reply = self._api.get(f"{self._open(photo)}/guess").raise_for_status()
+        return np.frombuffer(reply.content, "<u2", len(reply.content) // 3)
 
     def save(self, photo: bytes, labels: np.ndarray) -> None:
-        edits = labels.astype("<i4").tobytes()
-        self._api.post(f"{self._open(photo)}/save", content=edits).raise_for_status()
+        path, stroke = self._open(photo), {"id": "one", "kind": "stroke", "points": [[9, 9]]}
+        edit = stroke | {"label": int(labels[0]), "size": 9}
+        self._api.post(f"{path}/edits", json=edit).raise_for_status()
+        self._api.post(f"{path}/commit").raise_for_status()
 
 
 @contextmanager

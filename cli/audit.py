@@ -6,11 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 from superdb.cli import options as shared
-from superdb.cli.options import (
-    DEFAULT_OUT,
-    Db,
-    existing,
-)
+from superdb.cli.options import DEFAULT_OUT, Db, existing
 from superdb.cli.printing import print_json, print_table
 from typer import Argument, Option, Typer
 

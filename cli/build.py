@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from superdb.cli.options import Db, Detail, EncoderName, Scheduler, existing
+from superdb.cli.options import Db, Detail, EncoderName, Magnification, Scheduler, existing
 from superdb.cli.printing import say
 from typer import Argument, Option, Typer
 
@@ -15,6 +15,7 @@ def build(
     drop: Annotated[bool, Option("--drop", help="Delete the build instead.")] = False,
     encoder: EncoderName = None,
     detail: Detail = None,
+    magnification: Magnification = None,
     scheduler: Scheduler = None,
     db: Db = None,
 ) -> None:
@@ -23,5 +24,5 @@ def build(
         if drop:
             collection.drop_build(name)
         else:
-            collection.build(name, encoder=encoder, detail=detail)
+            collection.build(name, encoder=encoder, detail=detail, magnification=magnification)
     say(f"{'Dropped' if drop else 'Built'} {name}.")

@@ -5,10 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import Annotated
 
-from superdb.cli.options import (
-    Db,
-    existing,
-)
+from superdb.cli.options import Db, existing
 from superdb.cli.printing import say
 from typer import Argument, Exit, Option, Typer
 

@@ -6,11 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 from superdb.cli import options as shared
-from superdb.cli.options import (
-    Db,
-    existing,
-    method_options,
-)
+from superdb.cli.options import Db, existing, method_options
 from superdb.cli.printing import print_json, print_table, say
 from typer import Option, Typer
 

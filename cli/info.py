@@ -8,6 +8,11 @@ from typer import Typer
 
 app = Typer()
 
+_MAGNIFICATIONS = {
+    "fixed": "fixed, so a larger image is taken to show more",
+    "photos": "photos, so a larger image is taken to show the same in more pixels",
+}
+
 
 @app.command()
 def info(as_json: Json = False, db: Db = None) -> None:
@@ -17,6 +22,7 @@ def info(as_json: Json = False, db: Db = None) -> None:
     if as_json:
         return print_json(facts)
     say(f"Images: {', '.join(f'{n} {split}' for split, n in facts['images'].items()) or 'none'}")
+    say(f"Magnification: {_MAGNIFICATIONS[facts['magnification']]}")
     say(f"Classes ({len(facts['classes'])}): {', '.join(facts['classes'])}\n")
     rows = [
         (name, build["images"], round(build["bytes"] / 1e6), ", ".join(build["tuned"]))

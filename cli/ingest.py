@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from superdb.cli.options import Db, Detail, EncoderName, Scheduler, existing
+from superdb.cli.options import Db, Detail, EncoderName, Magnification, Scheduler, existing
 from superdb.cli.printing import say
 from typer import Argument, Exit, Option, Typer
 
@@ -61,6 +61,7 @@ def ingest(
     ] = None,
     encoder: EncoderName = None,
     detail: Detail = None,
+    magnification: Magnification = None,
     scheduler: Scheduler = None,
     db: Db = None,
 ) -> None:
@@ -89,6 +90,7 @@ def ingest(
             builds=build or (),
             encoder=encoder,
             detail=detail,
+            magnification=magnification,
             on_stored=say,
             dataset=dataset,
         )

@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import sys
+from typing import Annotated
 
 from superdb.cli import (
     audit,
@@ -21,9 +22,10 @@ from superdb.cli import (
     sql,
 )
 from superdb.cli.printing import printable
-from typer import Typer
+from typer import Exit, Option, Typer
 
 from superdb.core.errors import SuperdbError
+from superdb.core.version import VERSION
 
 app = Typer(
     name="superdb",
@@ -37,6 +39,20 @@ for commands in (demo, parse, explain, serve, ingest, build, images, evaluate, a
     app.add_typer(commands.app)
 app.add_typer(classes.app, name="classes")
 app.add_typer(db.app, name="db")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"superdb {VERSION}")
+        raise Exit
+
+
+@app.callback()
+def _common(
+    _: Annotated[
+        bool, Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None: ...
 
 
 class _PlainText(logging.Formatter):
@@ -53,7 +69,8 @@ def run() -> None:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     log.propagate = False
-    for ending in (signal.SIGTERM, signal.SIGHUP):  # unwind, so that the server is stopped
+    for ending in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):  # Windows has none
+        # Unwind, so that the server is stopped.
         if signal.getsignal(ending) is signal.SIG_DFL:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
     try:

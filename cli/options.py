@@ -39,6 +39,13 @@ Detail = Annotated[
     int | None,
     Option(help="Patches along each side for exemplar, 1 to 6 times the usual; 0 is automatic."),
 ]
+Magnification = Annotated[
+    str | None,
+    Option(
+        metavar="auto|fixed|photos",
+        help="Whether a larger image shows more (fixed), or the same in more pixels (photos).",
+    ),
+]
 EncoderName = Annotated[
     str | None,
     Option(

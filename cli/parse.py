@@ -5,12 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 from superdb.cli import options as shared
-from superdb.cli.options import (
-    DEFAULT_OUT,
-    Db,
-    existing,
-    method_options,
-)
+from superdb.cli.options import DEFAULT_OUT, Db, existing, method_options
 from superdb.cli.printing import say
 from typer import Argument, Exit, Option, Typer
 
@@ -42,8 +37,13 @@ def parse(
         str | None,
         Option(
             metavar="SIZE",
-            help="For --measure and --save: a pixel's side, such as '0.65 um'. "
-            "Default: the file's own scale, else pixels.",
+            help="A pixel's side, such as '0.65 um'. It overrules the file's own.",
+        ),
+    ] = None,
+    scale: Annotated[
+        float | None,
+        Option(
+            metavar="FACTOR", help="Resample by this factor, where the one that was found is wrong."
         ),
     ] = None,
     probabilities: Annotated[
@@ -72,15 +72,15 @@ def parse(
     A map, a stack or a very large image gets STEM.labels.tif. After an interruption, the same
     command goes on with the next window or slice.
     """
-    from superdb.outputs import OutputWriter
+    from superdb.outputs.writer import OutputWriter
 
     options = method_options(superpixels, assignments, untuned, detail)
     failed = False
     with existing(db, scheduler) as collection:
         files = collection.find_images(paths)
         options |= {"probabilities": probabilities, "bands": bands, "pages": pages}
-        options |= {"save": save, "pixel_size": pixel_size, "resume_in": out}
-        with OutputWriter(out, files, format, measure, pixel_size) as writer:
+        options |= {"save": save, "pixel_size": pixel_size, "scale": scale, "resume_in": out}
+        with OutputWriter(out, files, format, measure) as writer:
             for file, result in collection.parse_many(files, method, **options):
                 if isinstance(result, SuperdbError):
                     log.warning("Skipped: %s", result)

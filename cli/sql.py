@@ -4,10 +4,7 @@ import logging
 from enum import StrEnum
 from typing import Annotated
 
-from superdb.cli.options import (
-    Db,
-    existing,
-)
+from superdb.cli.options import Db, existing
 from superdb.cli.printing import print_csv, print_json, print_table
 from typer import Option, Typer
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from superdb.core.errors import ConflictError, SuperdbError
 from superdb.core.limits import UNLABELLED
+from superdb.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from superdb.collection import Collection
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 # ONNX Runtime reports to its maker unless this is set before it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-__all__ = ["UNLABELLED", "ConflictError", "SuperdbError", "open"]
+__all__ = ["UNLABELLED", "ConflictError", "SuperdbError", "__version__", "open"]
 
 
 def open(

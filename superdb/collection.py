@@ -1,7 +1,7 @@
 """The public API. Commands and the web page do everything through a `Collection`."""
 
-import os
-from collections.abc import Callable, Iterator, Mapping, MutableMapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,45 +9,36 @@ import numpy as np
 from PIL import Image
 
 from superdb import formats
-from superdb.core.calibration import Bands
-from superdb.core.errors import SuperdbError
 from superdb.core.workers import Workers
 from superdb.evaluation.metrics import Evaluation
-from superdb.formats.images.opening import ImageLike, PathLike, open_raster
+from superdb.formats.images.opening import ImageLike, PathLike
 from superdb.methods.registry import Method
 from superdb.objects.measurements import Measurements
-from superdb.outputs.result import ParseResult
-from superdb.store import queries
+from superdb.outputs.parse import Parse
+from superdb.page.catalogue import Catalogue
+from superdb.segmenter.parser import Opener, Parser
+from superdb.store import queries, saved_parses
 from superdb.store.images import StoredImage
 from superdb.store.session import Session
-from superdb.workflows import (
-    build,
-    evaluate,
-    explain,
-    info,
-    ingest,
-    objects,
-    parse,
-    suspects,
-    tune,
-    upgrade,
-)
-from superdb.workflows import classes as class_changes
-from superdb.workflows import images as image_changes
-from superdb.workflows.catalogue import Catalogue
-from superdb.workflows.explain import Explanation
-from superdb.workflows.images import Removal, Revision
-from superdb.workflows.ingest_report import IngestReport
-from superdb.workflows.sources import Source
-from superdb.workflows.suspects import Suspect
-from superdb.workflows.tune import Tuning
+from superdb.workflows import build, upgrade
+from superdb.workflows.ingest import storing
+from superdb.workflows.ingest.options import IngestJob
+from superdb.workflows.ingest.report import IngestReport
+from superdb.workflows.labels import classes as class_changes
+from superdb.workflows.labels import images as image_changes
+from superdb.workflows.labels.images import Removal, Revision
+from superdb.workflows.parsing import explain, segmenters
+from superdb.workflows.parsing.explain import Explanation
+from superdb.workflows.review import contact_sheets, evaluate, info, suspects, tune
+from superdb.workflows.review.suspects import Suspect
+from superdb.workflows.review.tune import Tuning
 
 if TYPE_CHECKING:  # these import the encoder, which `info` and `sql` have no use for
-    from superdb.workflows.canvas import Canvas
-    from superdb.workflows.suggest import Suggestion
+    from superdb.page.canvas import Canvas
+    from superdb.workflows.review.suggest import Suggestion
 
 
-class Collection:
+class Collection(Parser):
     """Labelled images and their builds. It is thread-safe; open one with `superdb.open`.
 
     Notes
@@ -128,6 +119,7 @@ class Collection:
         builds: Sequence[str] | str = (),
         encoder: str | None = None,
         detail: int | None = None,
+        magnification: str | None = None,
         on_stored: Callable[[IngestReport], object] = lambda _: None,
         dataset: formats.Dataset | None = None,
     ) -> IngestReport:
@@ -162,7 +154,7 @@ class Collection:
             Leaves out superdb's own guesses that no one has edited.
         accept : list of str
             Images whose files are taken whole, even if they are guesses.
-        builds, encoder, detail
+        builds, encoder, detail, magnification
             The builds to make, as for `build`. Default: "exemplars" and "slico100".
         on_stored : callable
             Gets the report once the images are stored. A large ingest's builds come after that.
@@ -184,13 +176,18 @@ class Collection:
         --------
         >>> report = db.ingest("labelled", ignore="sky")
         """
-        wanted = build.plan([builds] if isinstance(builds, str) else builds, encoder, detail)
+        wanted = build.plan(
+            [builds] if isinstance(builds, str) else builds,
+            encoder=encoder,
+            detail=detail,
+            magnification=magnification,
+        )
         options = {"split": split, "classes": classes, "class_ids": class_ids, "ignore": ignore}
         options |= {"objects": objects, "bands": bands, "pages": pages}
-        source = Source.of(path, options | {"images": images, "masks": masks}, forget_options)
+        job = IngestJob.of(path, options | {"images": images, "masks": masks}, forget_options)
         accepted = [accept] if isinstance(accept, str) else accept
-        return ingest.ingest_source(
-            self._database, self._workers, source, dataset, edited_only, accepted, wanted, on_stored
+        return storing.ingest(
+            self._database, self._workers, job, dataset, edited_only, accepted, wanted, on_stored
         )
 
     def add(
@@ -299,7 +296,14 @@ class Collection:
         """
         return image_changes.remove(self._database, names, self._workers, dry_run)
 
-    def build(self, name: str, *, encoder: str | None = None, detail: int | None = None) -> None:
+    def build(
+        self,
+        name: str,
+        *,
+        encoder: str | None = None,
+        detail: int | None = None,
+        magnification: str | None = None,
+    ) -> None:
         """Makes a build, or makes it again. The old one answers until the new one is complete.
 
         Parameters
@@ -310,13 +314,22 @@ class Collection:
             For "exemplars": a model's name, or a folder with its weights.
         detail : int, optional
             For "exemplars": 1 to 6 times the usual patches along each side; 0 is automatic.
+        magnification : {"auto", "fixed", "photos"}, optional
+            For "exemplars": whether a larger image shows more, or the same in more pixels.
 
         Raises
         ------
         SuperdbError
             If there is no such build, or no training image.
         """
-        build.rebuild(self._database, self._workers, name, encoder, detail)
+        build.rebuild(
+            self._database,
+            self._workers,
+            name,
+            encoder=encoder,
+            detail=detail,
+            magnification=magnification,
+        )
 
     def drop_build(self, name: str) -> None:
         """Frees a build's space, and spares later ingests its time. The sources stay."""
@@ -348,99 +361,12 @@ class Collection:
 
     # Labelling photos
 
-    def parse(
-        self,
-        image: ImageLike,
-        method: str = "exemplar",
-        *,
-        save: bool = False,
-        probabilities: bool = False,
-        bands: Bands = None,
-        pages: str | None = None,
-        pixel_size: str | None = None,
-        resume_in: PathLike | None = None,
-        **options: Any,
-    ) -> ParseResult:
-        """Labels every pixel of an image, a stack or a large scene.
+    def _opener(self, method: Method, saves: bool) -> Opener:
+        return partial(segmenters.current, self._database, method)
 
-        Parameters
-        ----------
-        image : image
-        method : str
-        save : bool
-            Also keeps the result as rows, for SQL. It is never evidence.
-        probabilities : bool
-            Also keeps each class's probability, as the result's `probabilities`.
-        bands : str or sequence of int, optional
-            The bands to use, counted from 1. By default those that were chosen at ingest.
-        pages : {"bands", "slices"}, optional
-            What a TIFF's pages are, where neither the file nor the collection settles it.
-        pixel_size : str, optional
-            A pixel's side, such as "0.65 um", for the areas that `save` keeps.
-        resume_in : path, optional
-            A folder that keeps the finished windows of a stack or a large scene, so that the
-            same call goes on after an interruption. The result's `discard` deletes them.
-
-        Returns
-        -------
-        ParseResult
-            `labels` is (H, W) uint16 class ids, with `superdb.UNLABELLED` at no-data, and
-            `confidence` is (H, W) float32 from 0 to 1. A stack's own axes come before H and W.
-
-        Raises
-        ------
-        SuperdbError
-            If the image can't be read, its bands don't fit the collection's, the method's build
-            is missing, or a setting is unknown.
-
-        Examples
-        --------
-        >>> result = db.parse("photos/first.jpg")
-        >>> top_left = result.classes[result.labels[0, 0]]
-        """
-        wanted = parse.ParseOptions(save, probabilities, bands, pages, pixel_size, resume_in)
-        return parse.parse_one(
-            self._database, self._workers.local(), Method.of(method, options), image, wanted
-        )
-
-    def parse_many(
-        self,
-        paths: Sequence[PathLike],
-        method: str = "exemplar",
-        *,
-        save: bool = False,
-        probabilities: bool = False,
-        bands: Bands = None,
-        pages: str | None = None,
-        pixel_size: str | None = None,
-        resume_in: PathLike | None = None,
-        **options: Any,
-    ) -> Iterator[tuple[Path, ParseResult | SuperdbError]]:
-        """Labels files and folders on all cores, or on the cluster, as `parse` does.
-
-        Yields
-        ------
-        path : Path
-        result : ParseResult or SuperdbError
-            A bad file yields its error, and the rest go on.
-
-        Examples
-        --------
-        >>> for path, result in db.parse_many(["photos"]):
-        ...     if not isinstance(result, superdb.SuperdbError):
-        ...         files = result.save("results", path.stem)
-        """
-        wanted = parse.ParseOptions(save, probabilities, bands, pages, pixel_size, resume_in)
-        files = self.find_images(paths)
-        return parse.parse_many(
-            self._database, self._workers, Method.of(method, options), files, wanted
-        )
-
-    @staticmethod
-    def find_images(paths: Sequence[PathLike] | PathLike) -> list[Path]:
-        """The image files among and below the paths."""
-        listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-        return formats.find_images([Path(path) for path in listed])
+    def _save(self, result: Parse, file: Path | None) -> None:
+        with self._database.transaction() as connection:
+            saved_parses.save(connection, result, file)
 
     def explain(
         self,
@@ -483,17 +409,11 @@ class Collection:
         """
         return explain.explain(self._database, Method.of(method, options), image, x, y, plane)
 
-    def superpixels(self, image: ImageLike, count: int = 400) -> np.ndarray:
-        """About `count` SLICO superpixels, numbered from 0, over the image at a bounded size."""
-        from superdb.vision.superpixels import bounded_slico
-
-        return bounded_slico(open_raster(image).rgb, count)
-
     def contact_sheet(
         self, findings: Explanation | Sequence[Suspect], count: int = 14
     ) -> Image.Image:
         """A picture of the first regions of an explanation or an audit."""
-        return explain.draw(self._database, findings, count)
+        return contact_sheets.draw(self._database, findings, count)
 
     # Judging the collection
 
@@ -506,7 +426,7 @@ class Collection:
         report: PathLike | None = None,
         **options: Any,
     ) -> Evaluation:
-        """Scores stored images against their masks. No image, or twin of it, is its own evidence.
+        """Scores stored images against their masks. Nothing of an image's source is its evidence.
 
         Parameters
         ----------
@@ -614,7 +534,7 @@ class Collection:
         >>> for suspect in db.audit(5):
         ...     print(suspect.image, suspect.label, suspect.suggested)
         """
-        from superdb.workflows import audit
+        from superdb.workflows.review import audit
 
         return audit.audit(self._database, self._workers, limit)
 
@@ -667,7 +587,7 @@ class Collection:
             If none of the files is a readable image.
         """
         files = self.find_images(paths)
-        from superdb.workflows import suggest
+        from superdb.workflows.review import suggest
 
         return suggest.suggest(self._database, self._workers.local(), files, count, cache)
 
@@ -724,7 +644,7 @@ class Collection:
         --------
         >>> table = pandas.DataFrame(db.measure("cells-01").objects)
         """
-        return objects.measure_stored(self._database, name, pixel_size)
+        return image_changes.measure(self._database, name, pixel_size)
 
     def sql(
         self,
@@ -789,6 +709,6 @@ class Collection:
 
     def canvas(self, source: Path | bytes | int, file_name: str) -> "Canvas":
         """A file, its bytes or a stored image's id, opened for the page to label."""
-        from superdb.workflows.canvas import Canvas
+        from superdb.page.canvas import Canvas
 
         return Canvas(self._database, self._workers.local(), source, file_name)

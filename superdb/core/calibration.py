@@ -1,11 +1,10 @@
 """What makes a collection's images comparable: one set of bands, levels and pixel size."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,8 +16,8 @@ from superdb.core.samples import Levels
 Bands = str | Sequence[int] | None  # as users give them, from 1
 
 _SAME_SIZE = 1.05  # pixel sizes closer than this are not worth a resampling
-_MAX_ZOOM = 16
-_DRIFT = 0.25  # of a band's range, past which the levels are renewed and the builds made again
+MAX_ZOOM = 16
+_MEASURED_IMAGES = 32  # so that a large collection's levels are seldom touched
 
 
 @dataclass(frozen=True)
@@ -37,9 +36,9 @@ class ImageFacts:
     def of(cls, raster: Raster, pages_are_bands: bool = False) -> Self:
         return cls(
             raster.band_count,
-            raster.source.dtype.name,
+            raster.pixels.dtype.name,
             raster.is_colour and raster.band_count >= 3,
-            None if raster.source.dtype == np.uint8 else raster.own_levels,
+            None if raster.pixels.dtype == np.uint8 else raster.own_levels,
             _pixel_metres(raster),
             pages_are_bands,
         )
@@ -67,7 +66,11 @@ class Calibration:
 
     @classmethod
     def of(cls, images: Sequence[ImageFacts]) -> Self:
-        """That of the commonest kind of image. No single one of several can move the levels."""
+        """That of the commonest kind of image. No single one of several can move the levels.
+
+        The images are in an order as good as random. Values are rounded, since any change in them
+        has the builds made again.
+        """
         if not images:
             return cls()
         kinds = Counter((len(each.bands), each.value_type) for each in images)
@@ -75,22 +78,35 @@ class Calibration:
         usual = [each for each in images if (len(each.bands), each.value_type) == kind]
         is_colour = all(each.is_colour and each.bands[:3] == (0, 1, 2) for each in usual)
         levels = None
-        if ranges := [each.levels.of(each.bands) for each in usual if each.levels]:
+        if ranges := [
+            each.levels.of(each.bands) for each in usual[:_MEASURED_IMAGES] if each.levels
+        ]:
             # Not the median, since many fields of a fluorescent slide are nearly empty.
             low = np.quantile([each.low for each in ranges], 0.25, axis=0, method="higher")
             high = np.quantile([each.high for each in ranges], 0.75, axis=0, method="lower")
             levels = Levels(tuple(low.tolist()), tuple(high.tolist()))
-            levels = (is_colour and count == 3 and levels.nominal()) or levels.stretched(is_colour)
+            levels = (is_colour and count == 3 and levels.nominal()) or levels.stretched(
+                is_colour
+            ).rounded()
         sizes = sorted(each.pixel_metres for each in images if each.pixel_metres)
         return cls(
             count,
             value_type,
             levels,
             is_colour,
-            sizes[(len(sizes) - 1) // 2] if sizes else None,
+            float(f"{sizes[(len(sizes) - 1) // 2]:.2g}") if sizes else None,
             any(each.pages_are_bands for each in images),
             {each.band_count: each.chosen_bands for each in images if each.chosen_bands},
         )
+
+    @classmethod
+    def from_json(cls, settings: Mapping[str, Any]) -> Self:
+        """The inverse of `asdict`."""
+        levels = settings["levels"] and Levels(
+            *(tuple(settings["levels"][e]) for e in ("low", "high"))
+        )
+        choices = {int(count): tuple(bands) for count, bands in settings["choices"].items()}
+        return cls(**{**settings, "levels": levels, "choices": choices})
 
     @property
     def is_of_photos(self) -> bool:
@@ -98,19 +114,9 @@ class Calibration:
 
     def shows_alike(self, other: "Calibration") -> bool:
         """Whether builds that were made with one can go on with the other."""
-        if self.choices != other.choices or self.is_of_photos != other.is_of_photos:
-            return False
-        sizes = self.pixel_metres, other.pixel_metres
-        if sizes[0] and sizes[1] and abs(math.log(sizes[0] / sizes[1])) > math.log(_SAME_SIZE):
-            return False
-        if self.is_of_photos:
-            return True
-        if (self.band_count, self.value_type) != (other.band_count, other.value_type):
-            return False
-        if not (self.levels and other.levels):
-            return True
-        ends = np.array([other.levels.low, other.levels.high])
-        return bool((np.abs(self.levels.apply(ends) - [[0], [1]]) <= _DRIFT).all())
+        if self.is_of_photos and other.is_of_photos:
+            return (self.choices, self.pixel_metres) == (other.choices, other.pixel_metres)
+        return self == replace(other, pages_are_bands=self.pages_are_bands)
 
     def fit(
         self, raster: Raster, name: str, bands: Bands = None, pages: str | None = None
@@ -125,11 +131,12 @@ class Calibration:
         elif raster.chosen_bands is None:
             raster = replace(raster, chosen_bands=self._bands_for(raster))
         self.check_bands(len(raster.bands), name)
-        self.check_size(_pixel_metres(raster), name)
+        if not raster.zoom_is_stated:
+            self.check_size(_pixel_metres(raster), name)
         return self._scaled(raster)
 
     def fit_stored(self, raster: Raster) -> Raster:
-        """Never refuses, since a collection of 0.2.0 may hold any mixture of kinds."""
+        """Never refuses, since an image is stored before the calibration follows it."""
         bands = self._bands_for(raster) or raster.bands
         if not self._takes(len(bands)):
             bands = tuple(np.resize(bands, 3 if self.is_of_photos else self.band_count).tolist())
@@ -145,19 +152,17 @@ class Calibration:
             )
 
     def check_size(self, metres: float | None, name: str) -> None:
-        if metres and self.pixel_metres and not 1 / _MAX_ZOOM < self.zoom_for(metres) < _MAX_ZOOM:
+        if metres and self.pixel_metres and not 1 / MAX_ZOOM < self.zoom_for(metres) < MAX_ZOOM:
             raise SuperdbError(
                 f"{name}: has pixels of {metres:.3g} m, but the collection's images have "
-                f"{self.pixel_metres:.3g} m, past the limit of {_MAX_ZOOM} times. Correct the "
+                f"{self.pixel_metres:.3g} m, past the limit of {MAX_ZOOM} times. Correct the "
                 "file's scale, or use another database for this kind of image."
             )
 
     def zoom_for(self, metres: float | None) -> float:
         """The factor by which an image with pixels of this side is enlarged."""
         zoom = metres / self.pixel_metres if metres and self.pixel_metres else 1
-        return (
-            1 if 1 / _SAME_SIZE <= zoom <= _SAME_SIZE else min(max(zoom, 1 / _MAX_ZOOM), _MAX_ZOOM)
-        )
+        return 1 if 1 / _SAME_SIZE <= zoom <= _SAME_SIZE else min(max(zoom, 1 / MAX_ZOOM), MAX_ZOOM)
 
     def _takes(self, count: int) -> bool:
         return count == self.band_count or (self.is_of_photos and count in (1, 3))
@@ -182,7 +187,7 @@ class Calibration:
         return None
 
     def _scaled(self, raster: Raster) -> Raster:
-        zoom = self.zoom_for(_pixel_metres(raster))
+        zoom = raster.zoom if raster.zoom_is_stated else self.zoom_for(_pixel_metres(raster))
         raster = replace(raster, levels=None, zoom=zoom, is_calibrated=True)
         if not self.is_of_photos:
             return replace(raster, levels=self._levels_for(raster), is_colour=self.is_colour)
@@ -190,12 +195,12 @@ class Calibration:
 
     def _levels_for(self, raster: Raster) -> Levels | None:
         """The collection's, unless the values were converted to another type and range."""
-        if raster.source.dtype.name == self.value_type:
+        if raster.pixels.dtype.name == self.value_type:
             return self.levels
-        if raster.source.dtype == np.uint8 and self.is_colour and self.band_count == 3:
+        if raster.pixels.dtype == np.uint8 and self.is_colour and self.band_count == 3:
             return None
         own = raster.own_levels.of(raster.bands)
-        if self.levels and raster.source.dtype != np.uint8:
+        if self.levels and raster.pixels.dtype != np.uint8:
             brightest = self.levels.apply(np.array(own.high)).max()
             if 0.1 < brightest < 4:
                 return self.levels

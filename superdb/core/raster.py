@@ -11,8 +11,9 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from superdb.core.geometry import PixelSize, Position, Window, grid
+from superdb.core.geometry import METRES, PixelSize, Position, Window
 from superdb.core.samples import Levels, fill_from_nearest, find_valid, resample, three_band_view
+from superdb.core.tiling import grid
 
 PAGES = "Q"  # tifffile's letter for an axis of which the file says nothing
 
@@ -21,7 +22,7 @@ _OVERVIEW = 4096
 _overview_lock = threading.Lock()
 
 
-class Source(Protocol):
+class LazyPixels(Protocol):
     """Pixels that stay in their file until they are asked for. It is thread-safe."""
 
     @property
@@ -32,7 +33,7 @@ class Source(Protocol):
     def dtype(self) -> np.dtype: ...
 
     @property
-    def reductions(self) -> "Sequence[Source]":
+    def reductions(self) -> "Sequence[LazyPixels]":
         """The file's own smaller copies, from large to small."""
 
     def read(self, plane: int, window: Window) -> np.ndarray: ...
@@ -46,26 +47,26 @@ class Raster:
     and of an image that `is_large`, `read` a window or a smaller copy.
     """
 
-    source: np.ndarray | Source = field(repr=False)  # an array is (H, W, bands)
+    pixels: np.ndarray | LazyPixels = field(repr=False)  # an array is (H, W, bands)
     axes: Mapping[str, int] = field(default_factory=dict)  # of a stack, as {"T": 5, "Z": 9}
     no_data: float | None = None
     pixel_size: PixelSize | None = None
     position: Position | None = field(default=None, repr=False)
     is_colour: bool = True  # where there are three bands or more: they start with red, green, blue
     has_alpha: bool = False  # the last band is opacity. On a map, what it hides is no-data
-    is_scene: bool = False  # tiled, mapped or scaled: a larger one shows more, not the same closer
     is_large: bool = False
     # What a collection chose. Without them, the image is scaled by its own values.
     chosen_bands: tuple[int, ...] | None = None  # from 0
     levels: Levels | None = field(default=None, repr=False)  # of the chosen bands
-    zoom: float = 1  # by which its sides must grow to have the collection's pixel size
+    zoom: float = 1  # by which its sides are multiplied before a method sees it
+    zoom_is_stated: bool = False  # by the user, so that nothing overrules it
     among_photos: bool = False  # so one band gives three values, as a grey photo does
     is_calibrated: bool = False
-    first_plane: int = field(default=0, repr=False)  # in the source
+    first_plane: int = field(default=0, repr=False)  # in `pixels`
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.source.shape[0], self.source.shape[1]
+        return self.pixels.shape[0], self.pixels.shape[1]
 
     @property
     def whole(self) -> Window:
@@ -78,7 +79,7 @@ class Raster:
     @property
     def band_count(self) -> int:
         """In the file, without opacity."""
-        return self.source.shape[2] - self.has_alpha
+        return self.pixels.shape[2] - self.has_alpha
 
     @property
     def bands(self) -> tuple[int, ...]:
@@ -88,7 +89,7 @@ class Raster:
     @property
     def is_photo(self) -> bool:
         """Whether it is 8-bit grey or colour, and is used just as it is."""
-        return self.source.dtype == np.uint8 and self.levels is None and len(self.bands) in (1, 3)
+        return self.pixels.dtype == np.uint8 and self.levels is None and len(self.bands) in (1, 3)
 
     @property
     def zoomed_shape(self) -> tuple[int, int]:
@@ -99,7 +100,7 @@ class Raster:
     @cached_property
     def samples(self) -> np.ndarray:
         """(H, W, bands): the file's own values, of the bands in use."""
-        every = tuple(range(self.source.shape[2]))
+        every = tuple(range(self.pixels.shape[2]))
         return self.all_samples if self.bands == every else self.all_samples[..., list(self.bands)]
 
     @cached_property
@@ -156,13 +157,13 @@ class Raster:
         """A window of a plane, in memory, resampled to `shape`."""
         window = window or self.whole
         shape = shape or window.shape
-        if isinstance(self.source, np.ndarray) and window.shape == shape == self.shape:
+        if isinstance(self.pixels, np.ndarray) and window.shape == shape == self.shape:
             return self
         down, across = window.height / shape[0], window.width / shape[1]
         size = self.pixel_size
         return replace(
             self,
-            source=self._read(window) if shape == window.shape else self._resampled(window, shape),
+            pixels=self._read(window) if shape == window.shape else self._resampled(window, shape),
             axes={},
             pixel_size=size and replace(size, height=size.height * down, width=size.width * across),
             position=self.position and self.position.of(window, shape),
@@ -171,6 +172,10 @@ class Raster:
             zoom=self.zoom if shape == window.shape else 1,
             first_plane=0,
         )
+
+    def zoomed(self, zoom: float | None = None) -> "Raster":
+        """One plane, as a method sees it."""
+        return self.read(shape=(replace(self, zoom=zoom) if zoom else self).zoomed_shape)
 
     def preview(self, side: int) -> "Raster":
         """The middle plane, with no side longer than `side`."""
@@ -189,12 +194,20 @@ class Raster:
         levels = Levels(tuple(start + low * span), tuple(start + max(high, low + 1e-6) * span))
         return replace(self, chosen_bands=bands, levels=levels)
 
+    def sized(self, pixel_size: str | None) -> "Raster":
+        """With a pixel size that a person gave, such as "0.65 um", in place of the file's."""
+        if pixel_size is None:
+            return self
+        size, own = PixelSize.read(pixel_size), self.pixel_size
+        depth = own.depth * METRES[own.unit] / METRES[size.unit] if own and own.depth else None
+        return replace(self, pixel_size=replace(size, depth=depth))
+
     def with_pages_as_bands(self) -> "Raster":
         """The stack whose last axis was in truth its bands."""
         *others, (_, pages) = self.axes.items()
-        assert not isinstance(self.source, np.ndarray)
-        source = _PagesAsBands(self.source, pages)
-        return replace(self, source=source, axes=dict(others), is_colour=False)
+        assert not isinstance(self.pixels, np.ndarray)
+        pixels = _PagesAsBands(self.pixels, pages)
+        return replace(self, pixels=pixels, axes=dict(others), is_colour=False)
 
     # What it holds
 
@@ -221,7 +234,7 @@ class Raster:
         """For each band in use, the values that become 0 and 1."""
         if self.levels:
             return self.levels
-        if self.source.dtype == np.uint8:
+        if self.pixels.dtype == np.uint8:
             return Levels((0.0,) * len(self.bands), (255.0,) * len(self.bands))
         own = self.own_levels.of(self.bands)
         return (len(self.bands) in (1, 3) and own.nominal()) or own.stretched(self.shows_colour)
@@ -229,9 +242,9 @@ class Raster:
     @cached_property
     def digest(self) -> str:
         """Of the file's pixels, whatever its format and whichever bands are in use."""
-        is_photo = self.source.dtype == np.uint8 and self.band_count in (1, 3)
+        is_photo = self.pixels.dtype == np.uint8 and self.band_count in (1, 3)
         shape = (*self.axes.values(), *self.shape, 3 if is_photo else self.band_count)
-        digest = hashlib.sha256(f"{shape}{'' if is_photo else self.source.dtype}".encode())
+        digest = hashlib.sha256(f"{shape}{'' if is_photo else self.pixels.dtype}".encode())
         rows = max(256, _BLOCK**2 // self.shape[1])
         for plane in range(self.planes):
             for top in range(0, self.shape[0], rows):
@@ -241,10 +254,18 @@ class Raster:
                 digest.update(strip.data)
         return digest.hexdigest()
 
+    @cached_property
+    def fingerprint(self) -> str:
+        """As the digest, but quick for any size: it reads only the middle of the middle plane."""
+        middle = self._read(self.whole.centred((_BLOCK, _BLOCK), self.whole), self.planes // 2)
+        return hashlib.sha256(
+            repr((self.planes, self.shape)).encode() + middle.tobytes()
+        ).hexdigest()
+
     @property
     def _inherited_levels(self) -> Levels | None:
         """A part is scaled as the whole is."""
-        return self.levels if self.source.dtype == np.uint8 else self.shown_levels
+        return self.levels if self.pixels.dtype == np.uint8 else self.shown_levels
 
     def _valid(self, samples: np.ndarray) -> np.ndarray | None:
         if self.no_data is not None or samples.dtype.kind != "u":
@@ -257,9 +278,9 @@ class Raster:
         return valid
 
     def _read(self, window: Window, plane: int = 0) -> np.ndarray:
-        if isinstance(self.source, np.ndarray):
-            return self.source[window.slices]
-        return self.source.read(self.first_plane + plane, window)
+        if isinstance(self.pixels, np.ndarray):
+            return self.pixels[window.slices]
+        return self.pixels.read(self.first_plane + plane, window)
 
     def _resampled(self, window: Window, shape: tuple[int, int]) -> np.ndarray:
         coarse = self._coarsest(max(shape[0] / window.height, shape[1] / window.width))
@@ -267,30 +288,30 @@ class Raster:
 
     def _coarsest(self, scale: float) -> "Raster":
         """The smallest copy that has at least `scale` of this one's pixels along a side."""
-        if not self.is_large or isinstance(self.source, np.ndarray):
+        if not self.is_large or isinstance(self.pixels, np.ndarray):
             return self
         copies = [
-            each for each in self.source.reductions if each.shape[1] + 1 > scale * self.shape[1]
+            each for each in self.pixels.reductions if each.shape[1] + 1 > scale * self.shape[1]
         ]
-        if self.source.reductions or scale * max(self.shape) > self._overview_side:
-            return replace(self, source=copies[-1]) if copies else self
+        if self.pixels.reductions or scale * max(self.shape) > self._overview_side:
+            return replace(self, pixels=copies[-1]) if copies else self
         with _overview_lock:
             return self._overview
 
     @property
     def _overview_side(self) -> int:
         """Smaller where there are many bands, to take no more memory."""
-        return min(_OVERVIEW, round(_OVERVIEW * (4 / self.source.shape[2]) ** 0.5))
+        return min(_OVERVIEW, round(_OVERVIEW * (4 / self.pixels.shape[2]) ** 0.5))
 
     @cached_property
     def _overview(self) -> "Raster":
         block = math.ceil(max(self.shape) / self._overview_side)
         shape = math.ceil(self.shape[0] / block), math.ceil(self.shape[1] / block)
-        return replace(self, source=self._resampled_by_block(self.whole, shape), is_large=False)
+        return replace(self, pixels=self._resampled_by_block(self.whole, shape), is_large=False)
 
     def _resampled_by_block(self, window: Window, shape: tuple[int, int]) -> np.ndarray:
         side = max(1, _BLOCK * shape[1] // window.width) if self.is_large else max(shape)
-        samples = np.empty((*shape, self.source.shape[2]), self.source.dtype)
+        samples = np.empty((*shape, self.pixels.shape[2]), self.pixels.dtype)
         for block in grid(shape, side):
             top, left, *size = block.moved(shape, window.shape)
             part = self._read(Window(window.top + top, window.left + left, *size))
@@ -300,7 +321,7 @@ class Raster:
 
 @dataclass(frozen=True)
 class _PagesAsBands:
-    pages: Source
+    pages: LazyPixels
     count: int
 
     @property
@@ -312,7 +333,7 @@ class _PagesAsBands:
         return self.pages.dtype
 
     @property
-    def reductions(self) -> Sequence[Source]:
+    def reductions(self) -> Sequence[LazyPixels]:
         return [_PagesAsBands(each, self.count) for each in self.pages.reductions]
 
     def read(self, plane: int, window: Window) -> np.ndarray:

@@ -45,6 +45,12 @@ class Levels:
         high = np.where(high > low, high, low + ((high - low).max() or abs(high).max() or 1))
         return Levels(tuple(low.tolist()), tuple(high.tolist()))
 
+    def rounded(self) -> "Levels":
+        """Each range to a quarter of an octave, and its start to a sixteenth of that."""
+        spans = 2 ** (np.round(4 * np.log2(np.subtract(self.high, self.low))) / 4)
+        low = np.round(np.divide(self.low, spans) * 16) * spans / 16
+        return Levels(tuple(low.tolist()), tuple((low + spans).tolist()))
+
     def nominal(self) -> "Levels | None":
         """From 0 to the white of a usual bit depth, if the values make fair use of one."""
         low, high = min(self.low), max(self.high)

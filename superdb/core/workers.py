@@ -5,7 +5,6 @@ lock, and threads need no `__main__` guard in users' scripts and leave no orphan
 """
 
 import logging
-import math
 import operator
 import os
 import sys
@@ -16,9 +15,9 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
 from superdb.core.errors import SuperdbError
@@ -28,33 +27,14 @@ log = logging.getLogger("superdb")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_CGROUP = Path("/sys/fs/cgroup")
 _WORKERLESS_SECONDS = 120  # an adaptive cluster starts workers only once it has tasks
 
 
 def core_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(os.environ.get("SUPERDB_THREADS") or min(cores or 1, _cpu_quota(_CGROUP)))
+    return int(os.environ.get("SUPERDB_THREADS") or _usable_cores())
 
 
-@cache
-def _cpu_quota(cgroup: Path) -> float:
-    """A container's allowance in cores. joblib reads it too, but takes 80 ms to import."""
-    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # v2, v1
-        with suppress(OSError):
-            quota, period = " ".join((cgroup / name).read_text() for name in names).split()
-            if quota.isdigit():  # "max" and -1 mean none
-                return math.ceil(int(quota) / int(period))
-    return math.inf
-
-
-def memory_bytes() -> int:
-    """The machine's memory, or a container's allowance of it."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):  # v2, v1
-        with suppress(OSError, ValueError):  # "max" means none
-            limits.append(int((_CGROUP / name).read_text()))
-    return min(limits)
+_usable_cores = cache(cpu_count)  # which keeps to a container's allowance
 
 
 class _SerialBlas:

@@ -12,13 +12,12 @@ import onnxruntime
 from onnxruntime.datasets import get_example
 from PIL import Image
 
-from superdb.encoders.patches import tiles
+from superdb.encoders.patches import token_tiles
 from superdb.vision.resizing import resize
 from superdb.vision.vectors import normalise
 
 log = logging.getLogger("superdb")
 
-_CONTEXT = 2  # patches that a tile sees beyond its edges
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32) * 255
 _SPREAD = np.array([0.229, 0.224, 0.225], np.float32) * 255
 GPU = "CUDAExecutionProvider"
@@ -71,12 +70,8 @@ class Dinov2:
         pixels = resize(image, (rows * self.patch, columns * self.patch))
         patches = pixels.reshape(rows, self.patch, columns, self.patch, 3).transpose(0, 2, 4, 1, 3)
         tokens = np.empty((rows, columns, self._grid.shape[2]), np.float32)
-        for down, across in tiles(rows, columns):
-            top, left = max(down.start - _CONTEXT, 0), max(across.start - _CONTEXT, 0)
-            seen = self._encode(patches[top : down.stop + _CONTEXT, left : across.stop + _CONTEXT])
-            tokens[down, across] = seen[
-                down.start - top : down.stop - top, across.start - left : across.stop - left
-            ]
+        for tile in token_tiles(tokens.shape):
+            tokens[tile.core] = self._encode(patches[tile.seen])[tile.inner]
         return tokens
 
     def _encode(self, patches: np.ndarray) -> np.ndarray:

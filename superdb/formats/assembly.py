@@ -14,9 +14,10 @@ from superdb.core.errors import SuperdbError
 from superdb.core.geometry import Window
 from superdb.core.limits import UNLABELLED
 from superdb.core.raster import Raster
-from superdb.formats.images.decoding import TIFF_SUFFIXES, is_tiff, read_file, turn_like
-from superdb.formats.images.opening import open_raster
-from superdb.formats.images.pieces import cells, piece_file, piece_name
+from superdb.formats.images.decoding import TIFF_SUFFIXES, is_tiff, read_file
+from superdb.formats.images.opening import open_raster, turn_like
+from superdb.formats.images.pieces import Piece, cells, piece_file
+from superdb.formats.images.tiff import open_tiff
 from superdb.formats.sample import Entry, Sample
 from superdb.vision.evidence import without_no_data
 
@@ -63,8 +64,6 @@ def is_cut(image: Path, label_planes: int = 1) -> bool:
         return True
     if image.suffix.lower() not in TIFF_SUFFIXES:
         return False
-    from superdb.formats.images.tiff import open_tiff
-
     try:
         return is_tiff(image) and open_tiff(image).is_large
     except SuperdbError:  # which `assemble` reports
@@ -131,10 +130,10 @@ def _cut(
         raise SuperdbError(f"{annotation}: changed while it was being read. Ingest it again.")
     if labels.labels.shape != window.shape:
         raise other_size(annotation, labels.labels.shape, image, raster.shape)
-    name, data = piece_name(image.stem, raster, plane, window), piece_file(raster, plane, window)
-    piece = open_raster(data, name).read()
-    labels = without_no_data(piece, replace(labels, origin=str(annotation)))
-    return Sample(name, data, piece, labels, split)
+    piece, data = Piece.of(image.stem, raster, plane, window), piece_file(raster, plane, window)
+    pixels = open_raster(data, piece.name).read()
+    labels = without_no_data(pixels, replace(labels, origin=str(annotation)))
+    return Sample(piece.name, data, pixels, labels, split, piece)
 
 
 def _fail(error: SuperdbError) -> Sample:

@@ -10,7 +10,7 @@ from typing import Any
 
 from superdb.core.annotation import Annotation
 from superdb.core.errors import SuperdbError
-from superdb.core.geometry import Position
+from superdb.core.geometry import Position, Window
 from superdb.core.limits import UNLABELLED
 from superdb.formats.classes.colours import Colour
 from superdb.formats.folder.files import is_image, list_files, read_json
@@ -156,10 +156,9 @@ class Writer(ABC):
         """What an ingest of the record would give, in the page's own class ids."""
         classes = page.annotation.classes
         values = {name: value for value, name in written_names(classes).items()}
-        height, width = page.annotation.labels.shape
         drawn = draw(
             self.shapes(record, page),
-            (0, 0, width, height),
+            Window(0, 0, *page.annotation.labels.shape),
             lambda name: values.get(name, UNLABELLED),
             background_of(classes),
         )

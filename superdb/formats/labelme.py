@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from superdb.core.errors import SuperdbError
+from superdb.core.geometry import Window
 from superdb.core.limits import UNLABELLED
 from superdb.formats.assembly import is_cut
 from superdb.formats.base import FileWriter, Found, Page, Request
@@ -28,14 +29,14 @@ from superdb.formats.folder.files import (
 from superdb.formats.folder.image_finder import ImageFinder
 from superdb.formats.folder.names import BACKGROUND, class_name, means_unlabelled, split_named
 from superdb.formats.folder.splits import SplitLists
-from superdb.formats.images.decoding import open_image, upright_size
+from superdb.formats.images.decoding import open_image
 from superdb.formats.images.encoding import encode_image
+from superdb.formats.images.opening import upright_size
 from superdb.formats.sample import Dataset, Entry, Sample, SourceClass
 from superdb.formats.shapes.contours import Region, find_regions, simplify
 from superdb.formats.shapes.drawing import (
     LINE_WIDTH,
     POINT_RADIUS,
-    Box,
     Figure,
     Shape,
     Size,
@@ -44,7 +45,7 @@ from superdb.formats.shapes.drawing import (
     checked_points,
     painted_key,
 )
-from superdb.formats.shapes.pieces import Pieces, find_pieces
+from superdb.formats.shapes.regions import Partition, partition
 from superdb.formats.shapes.sets import DrawnImage, blaming, entries_of, read_drawing, stated_size
 
 LAYOUT = "labelme"
@@ -158,10 +159,10 @@ def _figure(shape_type: str, points: np.ndarray) -> Figure:
         raise ValueError(f"the shape type {shape_type!r} is unknown; draw it as a polygon")
     radius = math.dist(*points) if shape_type == "circle" else POINT_RADIUS
 
-    def fill(box: Box) -> np.ndarray:
-        canvas = Image.new("1", (box[2] - box[0], box[3] - box[1]))
+    def fill(box: Window) -> np.ndarray:
+        canvas = Image.new("1", (box.width, box.height))
         pen = ImageDraw.Draw(canvas)
-        own = [(x, y) for x, y in (points - box[:2]).tolist()]
+        own = [(x, y) for x, y in (points - (box.left, box.top)).tolist()]
         if shape_type in _POLYGONS:
             pen.polygon([*own, own[0]], fill=1)
             pen.line([*own, own[0]], fill=1)
@@ -185,7 +186,7 @@ class LabelmeWriter(FileWriter):
     needs_plain_images = True
 
     def record(self, page: Page) -> dict[str, Any]:
-        pieces = find_pieces(page.annotation)
+        pieces = partition(page.annotation)
         names = {UNLABELLED: "__ignore__", **page.annotation.classes}
         if pieces.background is not None:
             names[pieces.background] = "_background_"
@@ -210,7 +211,7 @@ class LabelmeWriter(FileWriter):
         return encode_json(record)
 
     def _polygons(
-        self, pieces: Pieces, names: dict[int, str], page: Page
+        self, pieces: Partition, names: dict[int, str], page: Page
     ) -> list[dict[str, Any]] | None:
         """The coarsest, and so the easiest to correct, that keep the labels; if any do."""
         if len(pieces.labels) > _MOST_POLYGONS and page.annotation.objects is None:
@@ -231,7 +232,7 @@ class LabelmeWriter(FileWriter):
         return None
 
 
-def _masks(pieces: Pieces, names: dict[int, str], page: Page) -> list[dict[str, Any]]:
+def _masks(pieces: Partition, names: dict[int, str], page: Page) -> list[dict[str, Any]]:
     """One for each object, or where there are none, for each class."""
     from scipy.ndimage import find_objects  # slow to import
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from superdb.core.annotation import Annotation
 from superdb.core.raster import Raster
+from superdb.formats.images.pieces import Piece
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Sample:
     raster: Raster
     annotation: Annotation  # its values are keys of Dataset.classes
     split: str | None  # None where the layout doesn't say
+    piece: Piece | None = None  # where it was cut from a stack or a large scene
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""What every method and every kind of build provides."""
+"""What every method provides, once it is fitted to a collection."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,33 +7,27 @@ from typing import Any, Protocol
 import numpy as np
 
 from superdb.core.errors import SuperdbError
+from superdb.core.geometry import Box
 from superdb.core.raster import Raster
-from superdb.core.workers import Workers
-from superdb.store.builds import Build
-from superdb.store.database import Connection, Database
-from superdb.store.images import StoredImage
-
-Parameters = dict[str, Any]  # how a build's rows are made, as JSON
+from superdb.methods.scale import Scale
 
 
 @dataclass(frozen=True)
 class Query:
-    raster: Raster
-    excluded: tuple[int, ...] = ()  # stored images that may not be evidence
+    raster: Raster  # one plane, in memory, calibrated and at its working scale
+    scale: Scale = field(default_factory=Scale)
     threads: int = 1
-    # A part of a larger image, so its size says nothing of the size of the things in it.
-    is_window: bool = False
-    wants_probabilities: bool = False
+    is_kept: bool = False  # it will be decided many times, so memory may be spent on that
 
 
 @dataclass(frozen=True)
 class Labelling:
-    labels: np.ndarray  # (H, W) uint16, the image's own size
-    confidence: np.ndarray  # float32 in 0..1, over the image at its own size or a smaller one
-    # If the query wants them and the method has them: an (H, W) float32 plane by class id. The
+    labels: np.ndarray  # (H, W) uint16
+    confidence: np.ndarray  # float32 in 0..1, over the image at any size
+    # Where they were asked for and the method has them: an (H, W) float32 plane by class id. The
     # planes sum to 1, and a class that is left out has 0.
-    probabilities: dict[int, np.ndarray] | None = None
-    rims: np.ndarray | None = None  # (H, W) float32 in 0..1, where stored masks have objects
+    probabilities: dict[int, np.ndarray] = field(default_factory=dict)
+    rims: np.ndarray | None = None  # as the confidence, where stored masks have objects
 
 
 @dataclass(frozen=True)
@@ -43,14 +37,14 @@ class Support:
     image_id: int
     class_id: int
     weight: float
-    box: tuple[int, int, int, int]  # x, y, width, height in the stored image
+    box: Box  # in the stored image, at the collection's pixel size
 
 
 @dataclass(frozen=True)
 class Reasons:
     """Why one point got its label, in ids."""
 
-    scores: dict[int, float]  # the highest is the label
+    scores: dict[int, float]  # the highest is the label; empty where probabilities decide
     supports: list[Support]
     retrieval_set: list[int] = field(default_factory=list)
     votes: dict[str, dict[int, int]] = field(default_factory=dict)  # by feature, then class
@@ -59,44 +53,35 @@ class Reasons:
     pixels: list[Support] = field(default_factory=list)  # stored ones, weighted by their likeness
 
 
-class Evidence(Protocol):
-    """What the searches found for one image. Deciding again with other settings needs no search."""
+class Labeller(Protocol):
+    """A fitted method. Its settings are of the class that the registry names."""
 
-    def decide(self, settings: Any) -> Labelling: ...
+    @property
+    def digest(self) -> str:
+        """Changes with anything that it was fitted on."""
 
-    def explain(self, settings: Any, x: int, y: int) -> Reasons: ...
+    def gather(self, query: Query, settings: Any) -> Any:
+        """Searches for evidence. Deciding again with other settings needs no new search."""
+
+    def decide(self, evidence: Any, settings: Any, with_probabilities: bool) -> Labelling: ...
+
+    def explain(self, evidence: Any, settings: Any, x: int, y: int) -> Reasons: ...
 
 
-class Searcher(Protocol):
-    """A method's module `steps`. Its settings are of the class that the registry names."""
+class Learner(Labeller, Protocol):
+    """What only the default method's labeller can do."""
 
-    def gather(self, database: Database, build: Build, query: Query, settings: Any) -> Evidence: ...
+    def examples(self, evidence: Any, settings: Any, strokes: np.ndarray) -> Any:
+        """What there is to learn from a mask of the query's shape, or None."""
 
+    def taught(self, examples: Sequence[Any]) -> "Learner":
+        """A copy that has also seen those. It can decide by the same evidence."""
 
-class Builder(Protocol):
-    """A method's module `build`."""
+    def parts(self, queries: Sequence[Query], count: int) -> np.ndarray:
+        """Unit vectors that sum up what the queries show."""
 
-    def fit(
-        self,
-        database: Database,
-        name: str,
-        options: Parameters,
-        images: Sequence[int],
-        workers: Workers,
-    ) -> tuple[Parameters, dict[str, np.ndarray]]:
-        """Parameters and arrays, from the user's options and the training images in random order.
-
-        The parameters include the options, so that a refit can be given them again.
-        """
-
-    def write_image(
-        self,
-        database: Database,
-        connection: Connection,
-        build: Build,
-        image: StoredImage,
-        threads: int,
-    ) -> None: ...
+    def likeness(self, parts: np.ndarray) -> np.ndarray:
+        """Each one's cosine with the nearest thing that is labelled."""
 
 
 class NoEvidenceError(SuperdbError):

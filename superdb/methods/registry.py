@@ -6,27 +6,33 @@ Steps and builds are imported on first use, which keeps other methods off a defa
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
+from superdb.core.build_names import kind_of
 from superdb.core.errors import SuperdbError
-from superdb.methods.base import Builder, Evidence, Query, Searcher
+from superdb.methods.base import Labeller
 from superdb.methods.exemplar.settings import ExemplarSettings
 from superdb.methods.hsn.settings import HsnSettings
 from superdb.methods.settings import Settings
 from superdb.methods.superparsing.settings import CrfSettings, LocalSettings, MrfSettings
-from superdb.store.builds import Build, kind_of
-from superdb.store.database import Database
+
+if TYPE_CHECKING:  # a segmenter that was loaded from a file imports nothing of the store
+    from superdb.methods.stored import Builder, DefaultBuilder, Excluded
+    from superdb.store.builds import Build
+    from superdb.store.database import Database
 
 
 class Registration(NamedTuple):
-    package: str  # holds the modules `steps` and `build`
+    package: str  # holds the module `build`
     defaults: Settings
     build: str  # the one that it uses unless told otherwise
+    module: str = "steps"  # in that package, with the function `labeller`
 
 
+DEFAULT = "exemplar"
 # The most accurate first.
 METHODS = {
-    "exemplar": Registration("exemplar", ExemplarSettings(), "exemplars"),
+    DEFAULT: Registration("exemplar", ExemplarSettings(), "exemplars", module="build"),
     "crf": Registration("superparsing", CrfSettings(), "slico100"),
     "mrf": Registration("superparsing", MrfSettings(), "slico100"),
     "local": Registration("superparsing", LocalSettings(), "slico100"),
@@ -34,16 +40,20 @@ METHODS = {
 }
 
 
-def builder(build_name: str) -> Builder:
+def builder(build_name: str) -> "Builder":
     packages = {kind_of(each.build): each.package for each in METHODS.values()}
-    return cast(Builder, import_module(f"superdb.methods.{packages[kind_of(build_name)]}.build"))
+    return cast("Builder", import_module(f"superdb.methods.{packages[kind_of(build_name)]}.build"))
+
+
+def default_builder() -> "DefaultBuilder":
+    return cast("DefaultBuilder", builder(METHODS[DEFAULT].build))
 
 
 @dataclass(frozen=True)
 class Method:
     """A method as the user asked for it."""
 
-    name: str = "exemplar"
+    name: str = DEFAULT
     superpixels: str | None = None
     overrides: Mapping[str, Any] = field(default_factory=dict)
     tuned: bool = True
@@ -68,14 +78,12 @@ class Method:
     def build_name(self) -> str:
         return self.superpixels or METHODS[self.name].build
 
-    def settings(self, build: Build) -> Settings:
-        tuned = build.tuned.get(self.name, {}) if self.tuned else {}
-        return METHODS[self.name].defaults.changed({**tuned, **self.overrides})
+    def settings(self, tuned: Mapping[str, Mapping[str, Any]]) -> Settings:
+        """`tuned` is what `tune` stored with the build, by method."""
+        stored = tuned.get(self.name, {}) if self.tuned else {}
+        return METHODS[self.name].defaults.changed({**stored, **self.overrides})
 
-    def gather(
-        self, database: Database, build: Build, query: Query, settings: Settings | None = None
-    ) -> Evidence:
-        steps = import_module(f"superdb.methods.{METHODS[self.name].package}.steps")
-        return cast(Searcher, steps).gather(
-            database, build, query, settings or self.settings(build)
-        )
+    def labeller(self, database: "Database", build: "Build", excluded: "Excluded") -> Labeller:
+        entry = METHODS[self.name]
+        module = import_module(f"superdb.methods.{entry.package}.{entry.module}")
+        return module.labeller(database, build, excluded)

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from superdb.core.errors import SuperdbError
+from superdb.methods.scale import Scale
 
 
 def setting(
@@ -43,6 +44,10 @@ class Settings:
                 f"Its settings are {', '.join(names)}."
             )
         return replace(self, **changes)
+
+    def adjusted(self, scale: Scale) -> Scale:
+        """The collection's scale, with whatever these settings overrule in it."""
+        return scale
 
     def as_dict(self) -> dict[str, Any]:
         """As plain values, which JSON can hold."""

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from superdb.core.annotation import Annotation
-from superdb.core.geometry import Window
+from superdb.core.geometry import PixelSize
 from superdb.core.limits import UNLABELLED
 from superdb.core.raster import Raster
+from superdb.core.tiling import Slices, window_of
 from superdb.objects.numbering import objects_of
 from superdb.objects.planes import Plane, shares, windows
-from superdb.objects.shapes import measure_shapes
-from superdb.objects.units import Scale, scale_of
+from superdb.objects.properties import measure_properties
 from superdb.vision.runs import run_lengths
 
 Columns = dict[str, np.ndarray]
@@ -25,7 +25,7 @@ Row = dict[str, Any]
 class Objects:
     """One plane's objects, by class id and with no unit in the columns' names."""
 
-    scale: Scale
+    pixel_size: PixelSize
     columns: Columns
     means: np.ndarray  # (bands, objects): the file's own values, also in bands that aren't in use
 
@@ -48,7 +48,7 @@ class Measurements:
 
     object_columns: Columns
     area_columns: Columns
-    scale: Scale
+    pixel_size: PixelSize
     numbers: Plane = field(default=None)
 
     @cached_property
@@ -64,14 +64,15 @@ class Measurements:
         return len(self.object_columns["object"])
 
     @classmethod
-    def join(cls, slices: Sequence["Measurements"]) -> "Measurements":
-        """Of a stack, from those of its slices."""
+    def join(cls, slices: Sequence["Measurements"], facts: Row, numbers: Plane) -> "Measurements":
+        """Of a whole image, from those of its slices. Each row of areas ends with the `facts`."""
 
         def joined(tables: list[Columns]) -> Columns:
             return {name: np.concatenate([each[name] for each in tables]) for name in tables[0]}
 
         objects = joined([each.object_columns for each in slices])
-        return cls(objects, joined([each.area_columns for each in slices]), slices[0].scale)
+        areas = joined([each.area_columns for each in slices])
+        return cls(objects, areas | _repeated(facts, areas), slices[0].pixel_size, numbers)
 
     def __repr__(self) -> str:
         from tabulate import tabulate
@@ -85,22 +86,18 @@ def measure(
     confidence: Plane = None,
     *,
     image: str = "",
-    pixel_size: str | None = None,
     plane: Mapping[str, int] | None = None,
 ) -> Measurements:
     """Of one plane. In a stack, `plane` is its place along each axis, from 0."""
     numbers = objects_of(annotation)
-    found = measure_objects(annotation, numbers, raster, confidence, pixel_size)
+    found = measure_objects(annotation, numbers, raster, confidence)
     place: Row = {"image": image}
     if plane:
         axes = {f"slice_{axis.lower()}": index + 1 for axis, index in plane.items()}
         place |= axes | {"counted": "slice by slice"}
     tables = _object_table(found, annotation.classes), _area_table(found, annotation)
-    objects, areas = (
-        {name: np.full(len(table["class"]), value, object) for name, value in place.items()} | table
-        for table in tables
-    )
-    return Measurements(objects, areas, found.scale, numbers)
+    objects, areas = (_repeated(place, table) | table for table in tables)
+    return Measurements(objects, areas, found.pixel_size, numbers)
 
 
 def measure_objects(
@@ -108,41 +105,40 @@ def measure_objects(
     numbers: Plane,
     raster: Raster,
     confidence: Plane = None,
-    pixel_size: str | None = None,
 ) -> Objects:
-    def channels(part: tuple[slice, slice]) -> list[np.ndarray]:
-        down, across = part
-        window = Window.between(down.start, across.start, down.stop, across.stop)
-        bands = list(np.moveaxis(raster.read(window).all_samples, 2, 0))[: raster.band_count]
+    def channels(part: Slices) -> list[np.ndarray]:
+        bands = list(np.moveaxis(raster.read(window_of(part)).all_samples, 2, 0))[
+            : raster.band_count
+        ]
         return bands if confidence is None else [*bands, shares(confidence, part)]
 
-    shapes = measure_shapes(numbers, annotation.labels, channels, annotation.is_guess)
-    scale = scale_of(raster, pixel_size)
-    spacing = scale.width, scale.height
+    found = measure_properties(numbers, annotation.labels, channels, annotation.is_guess)
+    size = raster.pixel_size or PixelSize()
+    spacing = size.width, size.height
     columns = {
-        "object": shapes.numbers,
-        "class_id": shapes.classes,
-        "area": shapes.pixels * scale.area,
-        "perimeter": shapes.perimeters(spacing),
-        **dict(zip(("major_axis", "minor_axis"), shapes.axes(spacing))),
-        **dict(zip(("centroid_x", "centroid_y"), shapes.centroids)),
-        **dict(zip(("x", "y", "width", "height"), shapes.boxes)),
-        "pixels": shapes.pixels,
-        "touches_edge": shapes.at_edge,
+        "object": found.numbers,
+        "class_id": found.classes,
+        "area": found.pixels * size.area,
+        "perimeter": found.perimeters(spacing),
+        **dict(zip(("major_axis", "minor_axis"), found.axes(spacing))),
+        **dict(zip(("centroid_x", "centroid_y"), found.centroids)),
+        **dict(zip(("x", "y", "width", "height"), found.boxes)),
+        "pixels": found.pixels,
+        "touches_edge": found.at_edge,
     }
     if raster.position:
-        columns["map_x"], columns["map_y"] = raster.position.to_map(*shapes.centroids + 0.5)
+        columns["map_x"], columns["map_y"] = raster.position.to_map(*found.centroids + 0.5)
     if confidence is None:
-        return Objects(scale, columns, shapes.means)
-    return Objects(scale, columns | {"confidence": shapes.means[-1]}, shapes.means[:-1])
+        return Objects(size, columns, found.means)
+    return Objects(size, columns | {"confidence": found.means[-1]}, found.means[:-1])
 
 
 def _object_table(found: Objects, classes: Mapping[int, str]) -> Columns:
-    columns, scale = found.columns, found.scale
+    columns, size = found.columns, found.pixel_size
     table = {"object": columns["object"], "class": _names(columns["class_id"], classes)}
-    table[scale.area_column] = columns["pixels" if scale.unit == "px" else "area"]
+    table[size.area_column] = columns["pixels" if size.unit == "px" else "area"]
     for name in ("perimeter", "major_axis", "minor_axis"):
-        table[f"{name}_{scale.unit}"] = columns[name]
+        table[f"{name}_{size.plain_unit}"] = columns[name]
     table |= {f"{name}_px": columns[name] for name in ("centroid_x", "centroid_y")}
     table |= {name: columns[name] for name in ("map_x", "map_y") if name in columns}
     table |= {f"box_{name}_px": columns[name] for name in ("x", "y", "width", "height")}
@@ -154,17 +150,25 @@ def _object_table(found: Objects, classes: Mapping[int, str]) -> Columns:
 
 def _area_table(found: Objects, annotation: Annotation) -> Columns:
     ids = np.array(sorted(annotation.classes), int)
-    pixels = np.zeros(UNLABELLED + 1, np.int64)
-    for window in windows(annotation.labels.shape):
-        lengths, values = run_lengths(np.asarray(annotation.labels[window.core]))
-        np.add.at(pixels, values, lengths)
-    scale = found.scale
+    pixels, size = pixels_by_id(annotation.labels), found.pixel_size
     return {
         "class": _names(ids, annotation.classes),
-        scale.area_column: pixels[ids] if scale.unit == "px" else pixels[ids] * scale.area,
+        size.area_column: pixels[ids] if size.unit == "px" else pixels[ids] * size.area,
         "share": pixels[ids] / max(pixels[:UNLABELLED].sum(), 1),
         "count": np.bincount(found.columns["class_id"], minlength=UNLABELLED)[ids],
     }
+
+
+def pixels_by_id(labels: Plane) -> np.ndarray:
+    pixels = np.zeros(UNLABELLED + 1, np.int64)
+    for window in windows(labels.shape):
+        lengths, values = run_lengths(np.asarray(labels[window.core]))
+        np.add.at(pixels, values, lengths)
+    return pixels
+
+
+def _repeated(row: Row, table: Columns) -> Columns:
+    return {name: np.full(len(table["class"]), value, object) for name, value in row.items()}
 
 
 def _names(ids: np.ndarray, classes: Mapping[int, str]) -> np.ndarray:

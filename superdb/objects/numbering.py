@@ -6,9 +6,11 @@ import numpy as np
 
 from superdb.core.annotation import Annotation
 from superdb.core.limits import UNLABELLED
+from superdb.core.tiling import Slices, Tile
 from superdb.formats import BACKGROUND
-from superdb.objects.planes import Plane, Tile, windows
-from superdb.vision.runs import connected_regions, connected_roots, row_runs
+from superdb.objects.planes import Plane, places, windows
+from superdb.vision.regions import connected_regions
+from superdb.vision.runs import row_runs
 
 
 def number_objects(labels: Plane, classes: Mapping[int, str], out: Plane = None) -> Plane:
@@ -48,7 +50,7 @@ def objects_of(annotation: Annotation) -> Plane:
 
 def number_by_window(
     labels: Plane,
-    find: Callable[[tuple[slice, slice]], np.ndarray],
+    find: Callable[[Slices], np.ndarray],
     margin: int,
     least_areas: np.ndarray | None = None,
     out: Plane = None,
@@ -72,7 +74,7 @@ def number_by_window(
         count += most
     classes, areas, firsts = np.hstack([np.zeros((3, 1), np.int64), *pieces])
 
-    roots = connected_roots(count, np.hstack(seams.links))
+    roots = seams.wholes(count)
     np.minimum.at(firsts, roots, firsts.copy())
     areas = np.bincount(roots, areas, count)
     whole = np.flatnonzero(areas)
@@ -92,7 +94,7 @@ def _pieces(window: Tile, core: np.ndarray, labels: Plane, first: int, count: in
     starts, lengths = row_runs(core)
     index = core.ravel()[starts] - first
     starts, lengths, index = (each[index >= 0] for each in (starts, lengths, index))
-    rows, columns = window.places(starts)
+    rows, columns = places(window, starts)
     classes, firsts = np.zeros(count, np.int64), np.full(count, height * width)
     classes[index] = np.ravel(labels[window.core])[starts]
     np.minimum.at(firsts, index, rows * width + columns)
@@ -105,6 +107,15 @@ class _Seams:
     def __init__(self) -> None:
         self.links = [np.zeros((2, 0), np.int64)]
         self._open: dict[tuple[int, int, int], np.ndarray] = {}
+
+    def wholes(self, count: int) -> np.ndarray:
+        """For each piece, the first of those that it is joined to."""
+        from scipy.sparse import coo_array, csgraph  # slow to import
+
+        links = np.hstack(self.links)
+        graph = coo_array((np.ones(links.shape[1]), tuple(links)), shape=(count, count))
+        groups = csgraph.connected_components(graph, directed=False)[1]
+        return np.unique(groups, return_index=True)[1][groups]
 
     def add(self, window: Tile, found: np.ndarray) -> None:
         for axis, lines in enumerate((found, found.T)):

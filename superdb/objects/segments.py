@@ -1,15 +1,15 @@
-"""Adjacent pixels of one label, merged into segments.
-
-The work is done on runs of equal pixels, so its cost does not grow with the number of classes.
-"""
+"""Adjacent pixels of one label, merged into segments."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from superdb.core.geometry import Box
 from superdb.core.limits import UNLABELLED
-from superdb.vision.runs import find_runs
+from superdb.core.tiling import window_of
+from superdb.vision.regions import connected_regions, region_labels
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,30 +17,29 @@ class Segment:
     class_id: int
     class_name: str
     area: int  # pixels
-    box: tuple[int, int, int, int]  # left, top, width, height
+    box: Box
     confidence: float  # the mean over its pixels
+
+    def as_dict(self) -> dict[str, Any]:
+        place = {"area": self.area, "box": list(self.box), "confidence": round(self.confidence, 4)}
+        return {"class": self.class_name, "class_id": self.class_id} | place
 
 
 def find_segments(
     labels: np.ndarray, confidence: np.ndarray, classes: Mapping[int, str]
 ) -> list[Segment]:
     """The largest first. `labels` and `confidence` are (H, W). No-data has no segments."""
-    runs = find_runs(labels)
-    rows, columns = np.divmod(runs.starts, labels.shape[1])
-    left, top = np.minimum.reduceat(columns, runs.firsts), rows[runs.firsts]
-    right = np.maximum.reduceat(columns + runs.lengths, runs.firsts)
-    bottom = np.maximum.reduceat(rows, runs.firsts) + 1
-    areas = np.add.reduceat(runs.lengths, runs.firsts)
+    from scipy.ndimage import find_objects  # slow to import
 
-    in_place = np.argsort(runs.starts)
-    run_sums = np.empty(len(in_place))
-    run_sums[in_place] = np.add.reduceat(confidence.ravel(), runs.starts[in_place])
-    means = np.add.reduceat(run_sums, runs.firsts) / areas
-
-    table = np.stack([labels[top, columns[runs.firsts]], areas, left, top, right, bottom], axis=1)
-    order = np.argsort(-areas, kind="stable")
-    return [
-        Segment(label, classes[label], area, (x0, y0, x1 - x0, y1 - y0), mean)
-        for (label, area, x0, y0, x1, y1), mean in zip(table[order].tolist(), means[order].tolist())
+    regions = connected_regions(labels)
+    areas = np.bincount(regions.ravel())[1:]
+    means = np.bincount(regions.ravel(), confidence.ravel())[1:] / areas
+    ids = region_labels(regions, labels)[1:].tolist()
+    segments = [
+        Segment(label, classes[label], area, window_of(place).box, mean)
+        for label, area, place, mean in zip(
+            ids, areas.tolist(), find_objects(regions), means.tolist()
+        )
         if label != UNLABELLED
     ]
+    return sorted(segments, key=lambda segment: -segment.area)

@@ -11,7 +11,8 @@ import cv2
 import numpy as np
 
 from superdb.core.limits import UNLABELLED
-from superdb.objects.numbering import number_by_window, regions
+from superdb.core.tiling import Slices
+from superdb.objects.numbering import number_by_window, number_objects, regions
 from superdb.objects.planes import Plane, shares
 from superdb.objects.watershed import Basins, basins_of
 from superdb.vision.runs import run_lengths
@@ -33,6 +34,13 @@ class Norms:
     misfit: float  # the 90th percentile of log(area of the ellipse with its moments / own area)
     elongation: float  # and of log(major axis / minor axis)
 
+    def scaled(self, factor: float) -> "Norms":
+        """In an image whose sides are that many times as long."""
+        small, typical, large = (
+            each * factor**2 for each in (self.small, self.typical, self.large)
+        )
+        return Norms(small, typical, large, self.misfit, self.elongation)
+
 
 def split_objects(
     labels: Plane,
@@ -45,10 +53,12 @@ def split_objects(
 
     Classes without `norms` give their connected regions. Without `rims`, outlines alone decide.
     """
+    if not norms:
+        return number_objects(labels, classes, out)
     least = np.zeros(UNLABELLED + 1)
     least[list(norms)] = [_SPECK * each.small for each in norms.values()]
 
-    def find(seen: tuple[slice, slice]) -> np.ndarray:
+    def find(seen: Slices) -> np.ndarray:
         part = np.asarray(labels[seen])
         numbers = regions(part, classes)
         depth = np.ones(part.shape, np.float32) if rims is None else 1 - shares(rims, seen)

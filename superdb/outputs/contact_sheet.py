@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
+from superdb.core.geometry import Box
 from superdb.formats import SHEET_ENDING
 from superdb.formats.images.encoding import encode_image
 from superdb.outputs.ledger import Ledger, numbered
@@ -16,7 +17,6 @@ _TILE = 224
 _CAPTION = 40
 _GAP = 8
 _COLUMNS = 5
-Box = tuple[int, ...]  # x, y, width, height
 
 
 def region_picture(image: np.ndarray, box: Box, side: int = _TILE) -> Image.Image:

@@ -7,8 +7,8 @@ from pathlib import PurePosixPath
 
 from superdb.core.annotation import Annotation
 from superdb.objects.measurements import Measurements
+from superdb.outputs.label_files import labels_png
 from superdb.outputs.measurements import areas_csv, objects_csv, objects_image
-from superdb.outputs.result_files import labels_png
 
 
 def mask_files(

@@ -5,8 +5,8 @@ import json
 import os
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +15,8 @@ from superdb.formats.folder.files import LEDGER_NAME
 from superdb.formats.images.decoding import read_file
 
 _LONGEST_STEM = 230
+# A file's bytes or, where it may be too large to hold, a function that writes it to a path.
+Contents = bytes | Callable[[Path], None]
 
 
 class Ledger:
@@ -43,32 +45,28 @@ class Ledger:
         path = self.folder / name
         return name in self._owners and path.is_file() and _file_digest(path) in self._digests[name]
 
-    def write(self, files: dict[str, bytes], owner: str) -> list[Path]:
-        """The record goes first and each file appears whole, so a crash disowns nothing."""
-        with self._recording([(name, _digest(data), owner) for name, data in files.items()]):
-            for name, data in files.items():
-                _replace(self.folder / name, data)
-        return [self.folder / name for name in files]
-
-    def adopt(self, name: str, draft: Path, owner: str) -> Path:
-        """Like `write`, for a finished file in the folder that is too large to hold in memory."""
-        with self._recording([(name, _file_digest(draft), owner)]):
-            return draft.replace(self.folder / name)
-
-    @contextmanager
-    def _recording(self, records: list[tuple[str, str, str]]) -> Iterator[None]:
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with (self.folder / LEDGER_NAME).open("ab", buffering=0) as ledger:
-                ledger.write("".join(f"\n{json.dumps(record)}" for record in records).encode())
-            for record in records:
+    def write(self, files: Mapping[str, Contents], owner: str) -> list[Path]:
+        """A file's record goes first and the file appears whole, so a crash disowns nothing."""
+        for name, contents in files.items():
+            path = self.folder / name
+            draft = path.with_name(f".{uuid.uuid4().hex}.part")
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                draft.write_bytes(contents) if isinstance(contents, bytes) else contents(draft)
+                record = name, _file_digest(draft), owner
+                with (self.folder / LEDGER_NAME).open("ab", buffering=0) as ledger:
+                    ledger.write(f"\n{json.dumps(record)}".encode())
                 self._remember(*record)
-            yield
-        except OSError as error:
-            raise SuperdbError(
-                f"{self.folder}: cannot be written to ({error.strerror}). "
-                "Check its permissions and free space, or choose another folder with --out."
-            ) from error
+                draft.replace(path)
+            except OSError as error:
+                raise SuperdbError(
+                    f"{self.folder}: cannot be written to ({error.strerror}). "
+                    "Check its permissions and free space, or choose another folder with --out."
+                ) from error
+            finally:
+                with suppress(OSError):
+                    draft.unlink()
+        return [self.folder / name for name in files]
 
     def _remember(self, name: str, digest: str, owner: str) -> None:
         self._owners[name] = owner
@@ -94,12 +92,8 @@ def numbered(stem: str, number: int) -> str:
     """
     if len(encoded := os.fsencode(stem)) > _LONGEST_STEM:
         stem = os.fsdecode(encoded[: _LONGEST_STEM - 9].decode(errors="ignore").encode())
-        stem += f"~{_digest(encoded)[:8]}"
+        stem += f"~{hashlib.sha256(encoded).hexdigest()[:8]}"
     return stem if number == 1 else f"{stem}-{number}"
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]
 
 
 def _file_digest(path: Path) -> str:
@@ -109,13 +103,3 @@ def _file_digest(path: Path) -> str:
             return hashlib.file_digest(file, "sha256").hexdigest()[:32]
     except OSError:
         return ""
-
-
-def _replace(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        draft.write_bytes(data)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

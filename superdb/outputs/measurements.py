@@ -9,6 +9,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import tifffile
 
 from superdb.core.spreadsheets import inert
 from superdb.objects.measurements import Columns, Measurements
@@ -22,8 +23,6 @@ def objects_image(numbers: np.ndarray) -> tuple[str, bytes]:
     """The ending of the file's name, and a 16-bit PNG or, for more objects, a 32-bit TIFF."""
     if numbers.max() <= 0xFFFF:
         return ".objects.png", cv2.imencode(".png", numbers.astype(np.uint16))[1].tobytes()
-    import tifffile
-
     tifffile.imwrite(file := io.BytesIO(), numbers.astype(np.uint32), compression="zlib")
     return ".objects.tif", file.getvalue()
 

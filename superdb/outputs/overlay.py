@@ -1,6 +1,7 @@
 """The picture that shows a parse: the image tinted by class, above a legend."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,12 +10,16 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from superdb.core.geometry import Window
 from superdb.core.limits import UNLABELLED
+from superdb.core.raster import Raster
+from superdb.core.tiling import grid
+from superdb.objects.planes import Plane
 from superdb.outputs.colours import colour_table
 from superdb.vision.resizing import resize_labels
 
-LONGEST_SIDE = 1600
-_LONG_SIDES = (256, LONGEST_SIDE)  # smaller images are enlarged, and larger ones reduced
+_SHOWN_SLICES, _GAP = 9, 4
+_LONG_SIDES = (256, 1600)  # smaller images are enlarged, and larger ones reduced
 _LEGEND_CLASSES = 30
 _LONGEST_NAME = 24
 
@@ -49,6 +54,37 @@ def draw_overlay(
     if len(shown) > _LEGEND_CLASSES:
         keys.append(_key(f"and {len(shown) - _LEGEND_CLASSES} more", None, text_size))
     return _with_legend(Image.fromarray(picture), keys)
+
+
+def draw_slices(
+    raster: Raster,
+    labels: Callable[[int], Plane],
+    classes: Mapping[int, str],
+    colours: Mapping[int, tuple[int, int, int]],
+    objects: Callable[[int], Plane] | None,
+) -> Image.Image:
+    """The overlay of evenly spaced slices, in reading order. Each plane is asked for by number."""
+    count = min(raster.planes, _SHOWN_SLICES)
+    numbers = np.linspace(0, raster.planes - 1, count).round().astype(int).tolist()
+    columns = math.ceil(count**0.5)
+    views = [raster.plane(number).preview(_LONG_SIDES[1] // columns) for number in numbers]
+    down, across = (side + _GAP for side in views[0].shape)
+    shape = math.ceil(count / columns) * down - _GAP, columns * across - _GAP
+    picture = np.full((*shape, 3), 255, np.uint8)
+    tints, outlines = np.full(shape, UNLABELLED, np.uint16), np.zeros(shape, np.int32)
+    for order, (number, view) in enumerate(zip(numbers, views)):
+        place = Window(order // columns * down, order % columns * across, *view.shape).slices
+        picture[place] = view.rgb
+        _reduce(labels(number), tints[place])
+        if objects:
+            _reduce(objects(number), outlines[place])
+    return draw_overlay(picture, tints, classes, colours, outlines if objects else None)
+
+
+def _reduce(plane: Plane, out: np.ndarray) -> None:
+    for block in grid(out.shape, max(1, 2048 * out.shape[1] // plane.shape[1])):
+        part = plane[block.moved(out.shape, plane.shape).slices]
+        out[block.slices] = resize_labels(part, block.shape)
 
 
 def _with_legend(picture: Image.Image, keys: list[Image.Image]) -> Image.Image:

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import numpy as np
 from PIL import Image
 
 from superdb.core.annotation import Annotation
 from superdb.core.errors import SuperdbError
-from superdb.core.parse import Parse
 from superdb.core.raster import Raster
 from superdb.formats.base import FileWriter, ListWriter, Page, Writer
 from superdb.formats.classes.colours import Colour
@@ -21,6 +19,7 @@ from superdb.formats.images.decoding import read_file
 from superdb.formats.images.encoding import encode_image
 from superdb.formats.registry import writer_of
 from superdb.outputs.ledger import Ledger, numbered
+from superdb.outputs.parse import Parse
 
 _PLAIN_SUFFIXES = (".jpg", ".jpeg", ".png")
 
@@ -141,11 +140,9 @@ def annotation_files(
     return files
 
 
-def labelme_document(
-    labels: np.ndarray, classes: Mapping[int, str], image_name: str
-) -> dict[str, Any]:
+def labelme_document(annotation: Annotation, image_name: str) -> dict[str, Any]:
     """For the image file `image_name` beside it."""
-    return writer_of("labelme").record(Page(Annotation(labels, classes), image_name))
+    return writer_of("labelme").record(Page(annotation, image_name))
 
 
 def _copy_name(writer: Writer, name: str, number: int) -> str:

@@ -1,31 +1,16 @@
 """Writing results into a folder, over nothing but superdb's own untouched files."""
 
 import threading
-import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-from superdb.core.annotation import Annotation
-from superdb.core.errors import SuperdbError
 from superdb.outputs.ledger import Ledger, numbered
-from superdb.outputs.measurements import MeasurementTables, objects_image
+from superdb.outputs.measurements import MeasurementTables
+from superdb.outputs.parse import ENDINGS, Parse
 from superdb.outputs.pre_annotations import PreAnnotations
-from superdb.outputs.result_files import (
-    ENDINGS,
-    OBJECTS_TIFF,
-    Contents,
-    is_one_plane,
-    needs_tiff,
-    result_files,
-    write_objects,
-)
-
-if TYPE_CHECKING:
-    from superdb.outputs.result import ParseResult
 
 
 @dataclass(frozen=True)
@@ -48,12 +33,10 @@ class OutputWriter:
         sources: Sequence[Path] = (),
         format: str | None = None,
         measure: bool = False,
-        pixel_size: str | None = None,
     ) -> None:
         self._ledger = Ledger(Path(out_dir))
         self._folder = Path(out_dir).resolve()
         self._format = format
-        self._pixel_size = pixel_size
         self._lock = threading.Lock()
         self._inputs = {Path(source).resolve() for source in sources}
         self._natural_stems = {Path(source).stem.casefold() for source in sources}
@@ -70,42 +53,31 @@ class OutputWriter:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def write(self, parse: "ParseResult", source: Path) -> Written:
+    def write(self, parse: Parse, source: Path) -> Written:
         number = self._number_of(source)
         stem = numbered(source.stem, number)
-        files = {stem + end: data for end, data in result_files(parse, source.name).items()}
+        files = {
+            stem + end: data for end, data in parse.files(source.name, bool(self._tables)).items()
+        }
         notes = [f"{source}: saved as {stem}.*, since {source.stem}.* is taken."] * (number > 1)
-        _remember(parse)
         if self._tables:
-            files |= self._measure(self._tables, parse, stem)
-        if self._annotations and not is_one_plane(parse):
+            self._tables.add(parse.measure(), [*files][-1])
+        if self._annotations and not parse.is_one_plane:
             notes.append(f"{source}: has no {self._format} file, as a stack or a very large scene.")
         elif self._annotations:
-            if made := self._annotations.prepare(parse.plane(0), source, number):
-                _remember(parse, made.read_back)
+            if made := self._annotations.prepare(parse, source, number):
+                parse.record(made.read_back)
                 files |= made.files
             else:
                 folder = self._ledger.folder / str(self._format)
                 notes.append(f"{source}: kept the files in {folder}, which were edited there.")
-        return Written(stem, _write(self._ledger, files, _owner(source)), notes)
+        return Written(stem, self._ledger.write(files, _owner(source)), notes)
 
     def close(self) -> None:
         if self._annotations:
             self._annotations.close()
         if self._tables:
             self._tables.close()
-
-    def _measure(
-        self, tables: MeasurementTables, parse: "ParseResult", stem: str
-    ) -> dict[str, Contents]:
-        measurements = parse.measure(self._pixel_size)
-        ending, contents = (
-            (OBJECTS_TIFF, partial(write_objects, parse))
-            if needs_tiff(parse)
-            else objects_image(measurements.numbers)
-        )
-        tables.add(replace(measurements, numbers=None), stem + ending)
-        return {stem + ending: contents}
 
     def _number_of(self, source: Path) -> int:
         """1 for an image that keeps its stem, 2 for one that becomes STEM-2, and so on."""
@@ -129,43 +101,6 @@ class OutputWriter:
 
     def _may_write(self, name: str) -> bool:
         return self._folder / name not in self._inputs and self._ledger.may_write(name)
-
-
-def save_parse(parse: "ParseResult", out_dir: Path, stem: str) -> list[Path]:
-    """The result files, under exactly this stem."""
-    ledger = Ledger(out_dir)
-    files = {stem + ending: data for ending, data in result_files(parse, stem).items()}
-    for name in files:
-        if not ledger.may_write(name):
-            raise SuperdbError(
-                f"{out_dir / name}: exists, and is not as superdb left it. "
-                "Move it, or choose another stem or folder."
-            )
-    _remember(parse)
-    return _write(ledger, files, stem)
-
-
-def _remember(parse: "ParseResult", read_back: Annotation | None = None) -> None:
-    if parse.on_written:
-        parse.on_written(read_back or parse.annotation)
-
-
-def _write(ledger: Ledger, files: dict[str, Contents], owner: str) -> list[Path]:
-    ledger.write({name: data for name, data in files.items() if isinstance(data, bytes)}, owner)
-    for name, write in files.items():
-        if not isinstance(write, bytes):
-            draft = ledger.folder / f".{uuid.uuid4().hex}.part"
-            try:
-                write(draft)
-                ledger.adopt(name, draft, owner)
-            except OSError as error:
-                raise SuperdbError(
-                    f"{ledger.folder / name}: cannot be written ({error.strerror}). "
-                    "Check the free space, and run the command again."
-                ) from error
-            finally:
-                draft.unlink(missing_ok=True)
-    return [ledger.folder / name for name in files]
 
 
 def _owner(source: Path) -> str:

@@ -2,7 +2,6 @@
 
 import io
 import logging
-import re
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping
@@ -15,6 +14,7 @@ import numpy as np
 from cachetools import LRUCache, cached
 from psycopg.types.json import Jsonb
 
+from superdb.core.build_names import kind_of
 from superdb.core.errors import SuperdbError
 from superdb.store import locks
 from superdb.store.database import LIMITED_WAIT, Connection, Database, scalar
@@ -36,19 +36,6 @@ _TABLES = {
     "superpixels": _SUPERPIXEL_TABLES,
     "hsn": ("hsn_superpixels",),
 }
-MAX_SUPERPIXELS = 2000
-
-
-def kind_of(name: str) -> str:
-    slico = re.fullmatch(r"slico([1-9]\d*)", name)
-    if name == "graph" or (slico and 2 <= int(slico[1]) <= MAX_SUPERPIXELS):
-        return "superpixels"
-    if name in _TABLES and name != "superpixels":
-        return name
-    raise SuperdbError(
-        f"There is no build {name}. Choose exemplars, hsn, graph, "
-        f"or slicoN with N from 2 to {MAX_SUPERPIXELS}, such as slico100."
-    )
 
 
 @dataclass(frozen=True)
@@ -196,7 +183,8 @@ def store_tuned(connection: Connection, build: Build, tuned: dict[str, Any]) -> 
 
 
 def mark_fitted(connection: Connection, build: Build, images: int) -> None:
-    connection.execute("UPDATE builds SET fitted_images = %s WHERE id = %s", [images, build.id])
+    update = "UPDATE builds SET fitted_images = %s WHERE id = %s AND fitted_images <> %s"
+    connection.execute(update, [images, build.id, images])
 
 
 def pack_arrays(arrays: Mapping[str, Any]) -> bytes:
@@ -244,6 +232,17 @@ def summary(connection: Connection, build: Build) -> dict[str, Any]:
         "parameters": build.parameters,
         "tuned": build.tuned,
     }
+
+
+def fitted_summary(connection: Connection) -> dict[str, Any] | None:
+    """What the active build chose by leaving its own images out, if it fits a pixel model."""
+    query = "SELECT summary FROM pixel_models JOIN builds ON id = build_id WHERE active"
+    return scalar(connection, query)
+
+
+def stored_scale(connection: Connection) -> dict[str, Any] | None:
+    query = "SELECT parameters -> 'scale' FROM builds WHERE active AND parameters ? 'scale'"
+    return scalar(connection, query)
 
 
 def per_contents(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from statistics import median_low
 from typing import Any
 
 from psycopg.types.json import Jsonb
@@ -18,9 +19,8 @@ from superdb.core.calibration import (
 from superdb.core.errors import SuperdbError
 from superdb.core.raster import Raster
 from superdb.core.samples import Levels
-from superdb.formats.images.decoding import decode_photo
 from superdb.formats.images.opening import open_raster
-from superdb.store.database import Connection, Database, scalar
+from superdb.store.database import Connection, scalar
 
 _COLUMNS = (
     "band_count, value_type, is_colour, low, high, pixel_metres, pages_are_bands, chosen_bands"
@@ -59,7 +59,7 @@ def admit(
     if facts.pixel_metres:
         scaled = _facts(connection, "pixel_metres > 0 AND image_id <> %s LIMIT 9", image_id)
         Calibration.of(scaled).check_size(facts.pixel_metres, name)
-    _record(connection, image_id, facts)
+    record(connection, image_id, facts)
 
 
 def current(connection: Connection) -> Calibration | None:
@@ -67,7 +67,7 @@ def current(connection: Connection) -> Calibration | None:
     stored = """SELECT settings FROM calibration WHERE EXISTS (SELECT FROM image_facts)
                 ORDER BY revision DESC LIMIT 1"""
     settings = scalar(connection, stored)
-    return _from_json(settings) if settings else _measure(connection)
+    return Calibration.from_json(settings) if settings else _measure(connection)
 
 
 def of_build(connection: Connection, build_name: str) -> Calibration | None:
@@ -80,7 +80,7 @@ def of_build(connection: Connection, build_name: str) -> Calibration | None:
     ).fetchone()
     if row is None:
         return current(connection)
-    return _from_json(row[0]) if row[0] else Calibration()
+    return Calibration.from_json(row[0]) if row[0] else Calibration()
 
 
 def zooms(connection: Connection, image_ids: Sequence[int]) -> dict[int, float]:
@@ -94,20 +94,38 @@ def zooms(connection: Connection, image_ids: Sequence[int]) -> dict[int, float]:
     return {image_id: fitted.zoom_for(metres) for image_id, metres in rows}
 
 
+def typical_area(connection: Connection, image_ids: Sequence[int]) -> tuple[float, bool]:
+    """The images' median, at the collection's pixel size, and whether any states its own."""
+    enlarged = zooms(connection, image_ids)
+    rows = connection.execute(
+        "SELECT id, width, height FROM images WHERE id = ANY(%s)", [list(image_ids)]
+    )
+    return median_low(
+        width * height * enlarged.get(id, 1) ** 2 for id, width, height in rows
+    ), bool(enlarged)
+
+
+def symmetry(connection: Connection, image_id: int) -> float | None:
+    return scalar(connection, "SELECT symmetry FROM image_facts WHERE image_id = %s", image_id)
+
+
+def record_symmetry(connection: Connection, image_id: int, value: float) -> None:
+    connection.execute(
+        "UPDATE image_facts SET symmetry = %s WHERE image_id = %s", [value, image_id]
+    )
+
+
 def renew(connection: Connection) -> dict[str, int]:
-    """Follows the training images once they have drifted. Returns an option for every build.
+    """Follows the training images. Returns an option for every build.
 
     That option changes whenever the builds are outdated, and photos have none.
     """
     row = connection.execute(
         "SELECT revision, settings FROM calibration ORDER BY revision DESC LIMIT 1"
     ).fetchone()
-    revision, old = (row[0], _from_json(row[1])) if row else (0, Calibration())
+    revision, old = (row[0], Calibration.from_json(row[1])) if row else (0, Calibration())
     new = _measure(connection) or old
-    if not old.shows_alike(new):
-        revision += 1
-    else:
-        new = replace(new, levels=old.levels, pixel_metres=old.pixel_metres or new.pixel_metres)
+    revision += not old.shows_alike(new)
     if not row or new != old:
         connection.execute(
             """INSERT INTO calibration (revision, settings) VALUES (%s, %s)
@@ -120,48 +138,22 @@ def renew(connection: Connection) -> dict[str, int]:
 def open_stored(connection: Connection, data: bytes, name: str) -> Raster:
     """A stored image's one plane, in memory, with the collection's bands and levels."""
     calibration = current(connection) or Calibration()
-    return calibration.fit_stored(_one_plane(data, name, calibration.pages_are_bands))
-
-
-def reread_stored(database: Database, _workers: object = None) -> None:
-    """Reads again the files that 0.2.0 may have misread, and drops what was derived from those."""
-    with database.connection() as connection:
-        candidates = connection.execute(
-            r"""SELECT id FROM images, substring(data FOR 25) AS start
-                WHERE substring(start FOR 2) IN ('II', 'MM', 'P2', 'P3', 'P5', 'P6')
-                   OR (substring(start FROM 2 FOR 3) = 'PNG' AND substring(start FROM 25) = '\x10')
-            """
-        ).fetchall()
-    for (image_id,) in candidates:
-        with database.transaction() as connection:
-            query = "SELECT name, data, pixel_sha256 FROM images WHERE id = %s"
-            [(name, data, digest)] = connection.execute(query, [image_id], binary=True)
-            raster = _one_plane(data, name, pages_are_bands=False)
-            _record(connection, image_id, ImageFacts.of(raster))
-            if raster.digest != digest or raster.valid is not None:
-                update = "UPDATE images SET pixel_sha256 = %s WHERE id = %s"
-                connection.execute(update, [raster.digest, image_id])
-                connection.execute("DELETE FROM build_images WHERE image_id = %s", [image_id])
-
-
-def _one_plane(data: bytes, name: str, pages_are_bands: bool) -> Raster:
-    """0.2.0 stored whole stacks, with the labels of their first slice."""
-    try:
-        raster = open_raster(data, name)
-    except SuperdbError:  # and read TIFFs with Pillow, which forgives other faults
-        raster = Raster(decode_photo(data, name))
-    if pages_are_bands and has_unnamed_pages(raster):
+    raster = open_raster(data, name)
+    if calibration.pages_are_bands and has_unnamed_pages(raster):
         raster = raster.with_pages_as_bands()
-    return raster.plane(0).read()
+    return calibration.fit_stored(raster.plane(0).read())
 
 
 def _measure(connection: Connection) -> Calibration | None:
-    training = _facts(connection, "image_id IN (SELECT id FROM images WHERE split = 'train')")
+    training = _facts(connection, "split = 'train' ORDER BY pixel_sha256")
     return Calibration.of(training) if training else None
 
 
 def _facts(connection: Connection, condition: str, *values: Any) -> list[ImageFacts]:
-    rows = connection.execute(f"SELECT {_COLUMNS} FROM image_facts WHERE {condition}", values)
+    listed = ", ".join(f"f.{column}" for column in _COLUMNS.split(", "))
+    rows = connection.execute(
+        f"SELECT {listed} FROM image_facts f JOIN images ON id = image_id WHERE {condition}", values
+    )
     return [
         ImageFacts(
             count,
@@ -176,7 +168,7 @@ def _facts(connection: Connection, condition: str, *values: Any) -> list[ImageFa
     ]
 
 
-def _record(connection: Connection, image_id: int, facts: ImageFacts) -> None:
+def record(connection: Connection, image_id: int, facts: ImageFacts) -> None:
     levels, chosen = facts.levels, facts.chosen_bands
     values = (
         *(image_id, facts.band_count, facts.value_type, facts.is_colour),
@@ -190,9 +182,3 @@ def _record(connection: Connection, image_id: int, facts: ImageFacts) -> None:
             ON CONFLICT (image_id) DO UPDATE SET ({_COLUMNS}) = ({new})""",
         values,
     )
-
-
-def _from_json(settings: dict[str, Any]) -> Calibration:
-    levels = settings["levels"] and Levels(*(tuple(settings["levels"][e]) for e in ("low", "high")))
-    choices = {int(count): tuple(bands) for count, bands in settings["choices"].items()}
-    return replace(Calibration(**settings), levels=levels, choices=choices)

@@ -95,11 +95,6 @@ def files(connection: Connection) -> Rows:
     return _rows(connection, "SELECT id, name, sha256, octet_length(data) AS size FROM images")
 
 
-def names_starting(connection: Connection, start: str) -> list[str]:
-    rows = connection.execute("SELECT name FROM images WHERE starts_with(name, %s)", [start])
-    return [name for (name,) in rows]
-
-
 def current_revisions(
     connection: Connection, image_ids: Sequence[int], digests: Sequence[str]
 ) -> Rows:

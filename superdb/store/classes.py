@@ -88,7 +88,7 @@ def placeholder(value: int) -> str:
 
 
 class Directory:
-    """Finds classes by name. An exact name comes first, since 0.2.0 kept `Car` beside `car`."""
+    """Finds classes by name. An exact name comes first, since `Car` may be stored beside `car`."""
 
     def __init__(self, connection: Connection) -> None:
         self.live = names(connection)

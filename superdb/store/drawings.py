@@ -73,9 +73,9 @@ def count_images_read(connection: Connection, paths: Sequence[str]) -> int:
 
 
 def any_read_as_numbers(connection: Connection, paths: Sequence[str]) -> bool:
-    """Whether any of the files has been read with no class names, or by 0.2.0, which may have."""
+    """Whether any of the files has been read with no class names."""
     query = """SELECT EXISTS (SELECT FROM mask_files WHERE path = ANY(%s)
-                              AND (split IS NULL OR meanings::text ~ '"class_[0-9]+"'))"""
+                              AND meanings::text ~ '"class_[0-9]+"')"""
     return scalar(connection, query, list(paths))
 
 

@@ -11,7 +11,8 @@ from superdb.core.annotation import Annotation
 from superdb.core.calibration import Bands, ImageFacts
 from superdb.core.errors import SuperdbError
 from superdb.core.raster import Raster
-from superdb.store import calibration, classes, masks
+from superdb.formats.images.pieces import Piece
+from superdb.store import calibration, classes, masks, sources
 from superdb.store.database import Connection, scalar, storable
 from superdb.vision.evidence import as_evidence
 
@@ -50,17 +51,20 @@ class NewImage:
     width: int
     pixel_sha256: str
     facts: ImageFacts
+    piece: Piece | None
 
 
-def describe(name: str, data: bytes, raster: Raster, pages: str | None = None) -> NewImage:
+def describe(
+    name: str, data: bytes, raster: Raster, pages: str | None = None, piece: Piece | None = None
+) -> NewImage:
     if "\0" in name:
         raise SuperdbError(f"The name {name!r} holds a NUL character. Give the image another.")
     facts = calibration.examine(raster, name, pages)
-    return NewImage(storable(name), data, *raster.shape, raster.digest, facts)
+    return NewImage(storable(name), data, *raster.shape, raster.digest, facts, piece)
 
 
 def find(connection: Connection, pixel_sha256: str, name: str = "") -> int | None:
-    """The image with these pixels. Release 0.2.0 may have stored them under several names."""
+    """The image with these pixels. One ingest may have brought them under several names."""
     query = "SELECT id FROM images WHERE pixel_sha256 = %s ORDER BY name <> %s, id LIMIT 1"
     return scalar(connection, query, pixel_sha256, name)
 
@@ -77,6 +81,8 @@ def insert(connection: Connection, image: NewImage, split: str = TRAIN, bands: B
     values = image.name, digests[0], split, image.width, image.height, digests[1], image.data
     image_id = scalar(connection, statement, *values)
     admit(connection, image_id, image, bands)
+    if image.piece:
+        sources.attach(connection, image_id, image.piece)
     return image_id
 
 
@@ -125,7 +131,8 @@ def load_evidence(connection: Connection, image_id: int) -> StoredImage:
 def resolve(connection: Connection, names: Sequence[str], second_names: bool = True) -> list[int]:
     """Ids for names as users type them: `stem`, or `stem#id` where several share a stem.
 
-    A second name is one under which an ingest met a photo that was stored already.
+    A stack's or a scene's name stands for all of its pieces. A second name is one under which an
+    ingest met a photo that was stored already.
     """
     if unprintable := [name for name in names if "\0" in name]:
         raise SuperdbError(f"No stored image is named {unprintable[0]!r}.")
@@ -141,12 +148,13 @@ def resolve(connection: Connection, names: Sequence[str], second_names: bool = T
             ) found JOIN images i USING (id) ORDER BY i.id""",
         [list(map(storable, names))],
     )
-    choices: dict[str, dict[int, str]] = {storable(name): {} for name in names}
+    choices: dict[str, dict[str, list[int]]] = {storable(name): {} for name in names}
     for wanted, image_id, name, split, width, height in rows:
         if not second_names and wanted not in (name, f"{name}#{image_id}"):
             raise SuperdbError(f"{wanted} is the same photo as {name}, and is stored as that.")
-        choices[wanted][image_id] = f"{name}#{image_id} ({split}, {width}×{height})"
+        choices[wanted][f"{name}#{image_id} ({split}, {width}×{height})"] = [image_id]
     for name, found in choices.items():
+        found |= {} if found else sources.named(connection, name)
         if not found and re.search(r"#\d+$", name):
             raise SuperdbError(f"The image {name} was removed, or was never stored.")
         if not found:
@@ -155,10 +163,18 @@ def resolve(connection: Connection, names: Sequence[str], second_names: bool = T
                 "`superdb sql 'SELECT name FROM images'` lists them."
             )
         if len(found) > 1:
-            raise SuperdbError(
-                f"Several images are named {name}: {', '.join(found.values())}. Pick one."
-            )
-    return list(dict.fromkeys(next(iter(found)) for found in choices.values()))
+            raise SuperdbError(f"Several images are named {name}: {', '.join(found)}. Pick one.")
+    return list(
+        dict.fromkeys(id for found in choices.values() for id in next(iter(found.values())))
+    )
+
+
+def resolve_one(connection: Connection, name: str) -> int:
+    first, *others = resolve(connection, [name])
+    if others:
+        example = name_of(connection, first)
+        raise SuperdbError(f"{name} is stored in pieces. Name one of them, such as {example}.")
+    return first
 
 
 def name_of(connection: Connection, image_id: int) -> str:
@@ -188,14 +204,6 @@ def labelled(connection: Connection, split: str) -> list[int]:
     return [row[0] for row in rows]
 
 
-def twins(connection: Connection, image_id: int) -> tuple[int, ...]:
-    """The image and all with the same pixels: what may not be evidence when it is scored."""
-    rows = connection.execute(
-        "SELECT t.id FROM images i JOIN images t USING (pixel_sha256) WHERE i.id = %s", [image_id]
-    )
-    return tuple(row[0] for row in rows)
-
-
 def count_by_split(connection: Connection) -> dict[str, int]:
     rows = connection.execute("SELECT split, count(*) FROM images GROUP BY 1 ORDER BY 2 DESC, 1")
     return {row[0]: row[1] for row in rows}
@@ -222,6 +230,7 @@ def remove(connection: Connection, image_ids: Sequence[int], parsed: Sequence[st
            DELETE FROM parses WHERE (name, sha256) IN (SELECT * FROM removed) OR name = ANY(%s)""",
         [list(image_ids), list(parsed)],
     )
+    connection.execute("DELETE FROM sources WHERE id NOT IN (SELECT source_id FROM pieces)")
 
 
 def split_of(connection: Connection, image_id: int) -> str:

@@ -10,9 +10,10 @@ from typing import Any
 
 from psycopg.errors import DiskFull, LockNotAvailable, OutOfMemory
 
-from superdb.store.builds import Build, kind_of
+from superdb.core.build_names import kind_of
+from superdb.store import crowds
+from superdb.store.builds import Build
 from superdb.store.database import LIMITED_WAIT, Connection, scalar
-from superdb.store.exemplar import crowds
 
 log = logging.getLogger("superdb")
 

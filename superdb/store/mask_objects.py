@@ -7,15 +7,15 @@ from dataclasses import replace as changed
 import numpy as np
 
 from superdb.core.annotation import Annotation
-from superdb.core.geometry import PixelSize
+from superdb.core.geometry import METRES, PixelSize
 from superdb.core.raster import Raster
 from superdb.formats import BACKGROUND
 from superdb.objects.measurements import Objects, measure_objects
 from superdb.objects.numbering import objects_of
 from superdb.objects.rims import whole_objects
 from superdb.objects.splitting import Norms
-from superdb.objects.units import pixels_per_area
 from superdb.store.database import Connection
+from superdb.vision.runs import run_lengths
 
 _SAMPLE = 5_000  # objects of a class; more would not change its norms
 
@@ -25,7 +25,7 @@ def describe(annotation: Annotation, raster: Raster) -> Objects:
     numbers = objects_of(changed(annotation, classes={}, is_guess=False))
     found = measure_objects(changed(annotation, is_guess=False), numbers, raster)
     whole = whole_objects(annotation)
-    numbered = np.isin(found.columns["object"], [] if whole is None else whole[whole > 0])
+    numbered = np.isin(found.columns["object"], [] if whole is None else run_lengths(whole)[1])
     return changed(found, columns=found.columns | {"numbered": numbered})
 
 
@@ -33,7 +33,7 @@ def replace(connection: Connection, image_id: int, objects: Objects) -> None:
     connection.execute("DELETE FROM mask_scales WHERE image_id = %s", [image_id])
     connection.execute(
         "INSERT INTO mask_scales (image_id, pixel_area, unit) VALUES (%s, %s, %s)",
-        [image_id, objects.scale.area, objects.scale.unit],
+        [image_id, objects.pixel_size.area, objects.pixel_size.plain_unit],
     )
     copy_objects(connection, "mask_objects", "image_id", image_id, objects)
 
@@ -49,11 +49,6 @@ def copy_objects(
             copy.write_row((owner_id, *row))
 
 
-def unmeasured(connection: Connection) -> list[int]:
-    rows = connection.execute("SELECT image_id FROM masks EXCEPT SELECT image_id FROM mask_scales")
-    return [row[0] for row in rows]
-
-
 def numbered_classes(connection: Connection, image_ids: Sequence[int]) -> list[int]:
     """Those whose objects are told apart in any of these images."""
     rows = connection.execute(
@@ -64,10 +59,26 @@ def numbered_classes(connection: Connection, image_ids: Sequence[int]) -> list[i
     return [row[0] for row in rows]
 
 
+def region_shares(
+    connection: Connection, image_ids: Sequence[int]
+) -> list[tuple[int, list[float]]]:
+    """For each class of each image: its regions' shares of the image. Strokes have no say."""
+    return connection.execute(
+        """SELECT class_id, array_agg(pixels::float8 / i.width / i.height ORDER BY pixels)
+           FROM mask_objects JOIN images i ON i.id = image_id
+           WHERE i.id = ANY(%s) AND i.width::bigint * i.height <= (
+               SELECT 4 * sum(pixels) FROM image_classes WHERE image_id = i.id)
+           GROUP BY i.id, class_id""",
+        [list(image_ids)],
+    ).fetchall()
+
+
 def norms(
-    connection: Connection, excluded: Sequence[int], size: PixelSize | None
+    connection: Connection, excluded: Sequence[int], metres: float | None
 ) -> dict[int, Norms]:
-    """By class, of the training objects that people told apart, in pixels of this size."""
+    """By class, of the training objects that people told apart, in pixels of this side."""
+    squares = [PixelSize(unit=unit) for unit in METRES]
+    pixels = {each.plain_unit: (each.metres / metres) ** 2 for each in squares if metres}
     rows = connection.execute(
         """SELECT c.id, percentile_disc(ARRAY[0.05, 0.5, 0.95]) WITHIN GROUP (ORDER BY pixels),
                   percentile_disc(0.9) WITHIN GROUP (ORDER BY ln(pi() / 4 * major * minor / area)),
@@ -81,9 +92,9 @@ def norms(
                JOIN images i ON i.id = o.image_id
                WHERE o.numbered AND o.class_id = c.id AND i.split = 'train'
                  AND o.image_id <> ALL(%s::int[])
-               ORDER BY o.image_id, o.object LIMIT %s) o
+               ORDER BY i.pixel_sha256, o.y, o.x, o.pixels LIMIT %s) o
            WHERE lower(c.name) <> %s GROUP BY c.id""",
-        [json.dumps(pixels_per_area(size)), list(excluded), _SAMPLE, BACKGROUND],
+        [json.dumps(pixels), list(excluded), _SAMPLE, BACKGROUND],
     )
     return {
         class_id: Norms(small, typical, large, max(misfit, 0), elongation)

@@ -1,29 +1,30 @@
 """Results of `parse --save`, as rows."""
 
-import numpy as np
+from pathlib import Path
 
 from superdb.core.limits import UNLABELLED
 from superdb.objects.measurements import measure_objects
-from superdb.outputs.result import ParseResult
+from superdb.outputs.parse import Parse
 from superdb.store import classes, locks
-from superdb.store.database import Connection, scalar
+from superdb.store.database import Connection, scalar, storable
 from superdb.store.locks import Lock
 from superdb.store.mask_objects import copy_objects
+from superdb.vision.regions import touching
 
 
-def save(
-    connection: Connection,
-    parse: ParseResult,
-    name: str,
-    path: str | None,
-    contacts: tuple[np.ndarray, np.ndarray],
-    slice_number: int | None = None,
-    pixel_size: str | None = None,
+def save(connection: Connection, whole: Parse, file: Path | None) -> None:
+    """Replaces any earlier result for this image, slice by slice."""
+    name, path = (storable(file.stem), storable(str(file.resolve()))) if file else ("array", None)
+    for number in range(whole.raster.planes):
+        _save_plane(
+            connection, whole.plane(number), name, path, number + 1 if whole.raster.axes else None
+        )
+
+
+def _save_plane(
+    connection: Connection, parse: Parse, name: str, path: str | None, slice_number: int | None
 ) -> None:
-    """Replaces any earlier result for this photo. `contacts` are class pairs and border lengths."""
-    objects = measure_objects(
-        parse.annotation, parse.objects, parse.raster, parse.confidence, pixel_size
-    )
+    objects = measure_objects(parse.annotation, parse.objects, parse.raster, parse.confidence)
     # Slices of one stack may have the same pixels.
     identity = [name, parse.raster.digest + (f"/{slice_number}" if slice_number else "")]
     classes.hold(connection, {segment.class_id for segment in parse.segments})
@@ -31,15 +32,17 @@ def save(
     connection.execute("DELETE FROM parses WHERE name = %s AND sha256 = %s", identity)
     parse_id = scalar(
         connection,
-        """INSERT INTO parses (name, sha256, path, method, height, width, pixel_area, unit, slice)
-           VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING id""",
+        """INSERT INTO parses (name, sha256, path, method, height, width, pixel_area, unit, slice,
+                               version, segmenter, scale)
+           VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING id""",
         *identity,
         path,
         parse.method,
         *parse.labels.shape,
-        objects.scale.area,
-        objects.scale.unit,
+        objects.pixel_size.area,
+        objects.pixel_size.plain_unit,
         slice_number,
+        *parse.provenance.values(),
     )
     copy_objects(connection, "parse_objects", "parse_id", parse_id, objects)
     columns = "parse_id, segment, class_id, pixels, confidence, x, y, width, height"
@@ -48,7 +51,7 @@ def save(
             copy.write_row((parse_id, number, each.class_id, each.area, each.confidence, *each.box))
     columns = "parse_id, class_id, neighbour_id, length"
     with connection.cursor().copy(f"COPY parse_contacts ({columns}) FROM STDIN") as copy:
-        for (one, other), length in zip(contacts[0].tolist(), contacts[1].tolist()):
+        for (one, other), length in zip(*(each.tolist() for each in touching(parse.labels))):
             if other != UNLABELLED:
                 copy.write_row((parse_id, one, other, length))
                 copy.write_row((parse_id, other, one, length))

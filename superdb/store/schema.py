@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("superdb")
 
 # Named here so that opening a current database needn't import Alembic. Revisions sort as text.
-HEAD = "0002"
+HEAD = "0003"
 VERSION_TABLE = "superdb_version"
 IN_THE_WAY = (
     errors.DependentObjectsStillExist,

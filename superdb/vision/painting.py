@@ -12,6 +12,7 @@ from typing import Literal
 
 import cv2
 import numpy as np
+import shapely
 from cachetools import LRUCache, cached
 
 from superdb.core.geometry import Window
@@ -19,12 +20,14 @@ from superdb.core.limits import UNLABELLED
 
 Points = tuple[tuple[float, float], ...]  # x and y
 # What is accepted was a guess, so it only fills gaps, whenever the other labels were made.
-Effect = Literal["paint", "accept", "erase"]
+Effect = Literal["paint", "accept"]
 _CACHED_BYTES = 250_000_000
+_ARC_STEPS = 128  # of a quarter circle
+_CENTRE = 0.5 + 1e-7  # so that a centre on an outline counts on one side of the shape only
 
 
 @dataclass(frozen=True)
-class Shape:
+class Mark:
     """A stroke along the points, `size` pixels wide, or else the polygon with those corners."""
 
     id: str
@@ -60,15 +63,7 @@ class Patch:
         return cls(id, plane, place, png, effect)
 
 
-Edit = Shape | Patch
-
-
-def centred(window: Window, shape: tuple[int, int], whole: Window) -> Window:
-    """A window of that shape around the same centre, moved or cut to lie in `whole`."""
-    height, width = min(shape[0], whole.height), min(shape[1], whole.width)
-    top = np.clip(window.top + (window.height - height) // 2, whole.top, whole.bottom - height)
-    left = np.clip(window.left + (window.width - width) // 2, whole.left, whole.right - width)
-    return Window(int(top), int(left), height, width)
+Edit = Mark | Patch
 
 
 def reduced(window: Window, step: int) -> Window:
@@ -106,9 +101,6 @@ def paint(
         target = mask[part.inside(window).slices]
         if isinstance(edit, Patch):
             labels = _unpacked(edit, step)[part.inside(reduced(edit.window, step)).slices]
-            if edit.effect == "erase":
-                target[labels != UNLABELLED] = UNLABELLED
-                continue
             labels = current[labels] if successors else labels
             where = target == UNLABELLED if edit.effect == "accept" else labels != UNLABELLED
             np.copyto(target, labels, where=where)
@@ -130,57 +122,19 @@ def _unpacked(patch: Patch, step: int) -> np.ndarray:
     return halved(np.pad(_unpacked(patch, step // 2), padding, constant_values=UNLABELLED))
 
 
-@cached(
-    _remembered, lock=_lock, key=lambda shape, window, step=1: (shape, shape.points, window, step)
-)
-def covered(shape: Shape, window: Window, step: int = 1) -> np.ndarray:
+@cached(_remembered, lock=_lock, key=lambda mark, window, step=1: (mark, mark.points, window, step))
+def covered(mark: Mark, window: Window, step: int = 1) -> np.ndarray:
     """Bool, of the window's shape. A stroke is at least one pixel wide at every zoom."""
-    points = np.array(shape.points) / step
-    if shape.size is None:
-        points -= window.left, window.top
-        return _inside(window.shape, [_crossings(points, np.roll(points, -1, 0), window.height)])
-    if shape.size <= step > 1:
-        points = np.floor(points) + 0.5
-    points -= window.left, window.top
-    radius = max(shape.size / step, 1) / 2
-    starts, ends = points[:-1], points[1:]
-    along = ends - starts
-    aside = along[:, ::-1] * (-radius, radius) / np.maximum(np.hypot(*along.T), 1e-9)[:, None]
-    corners = [starts + aside, starts - aside, ends - aside, ends + aside]
-    sides = _crossings(np.vstack(corners), np.vstack(corners[1:] + corners[:1]), window.height)
-    return _inside(window.shape, [sides, *_chords(points, radius, window.height)])
-
-
-# Where an outline crosses the centre line of a row: the row, the x, and 1 or -1 for its direction.
-_Crossings = tuple[np.ndarray, np.ndarray, np.ndarray]
-
-
-def _rows(tops: np.ndarray, bottoms: np.ndarray, height: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row whose centre lies in one of the spans, with the number of that span."""
-    firsts, ends = (np.ceil(each - 0.5).clip(0, height).astype(int) for each in (tops, bottoms))
-    counts = ends - firsts
-    spans = np.repeat(np.arange(len(counts)), counts)
-    return np.arange(len(spans)) - (counts.cumsum() - counts - firsts)[spans], spans
-
-
-def _crossings(starts: np.ndarray, ends: np.ndarray, height: int) -> _Crossings:
-    tops, bottoms = np.sort([starts[:, 1], ends[:, 1]], axis=0)
-    rows, edges = _rows(tops, bottoms, height)
-    (x, y), (across, down) = starts[edges].T, (ends - starts)[edges].T
-    return rows, x + (rows + 0.5 - y) * across / down, -np.sign(down)
-
-
-def _chords(centres: np.ndarray, radius: float, height: int) -> list[_Crossings]:
-    rows, discs = _rows(centres[:, 1] - radius, centres[:, 1] + radius, height)
-    x, y = centres[discs].T
-    half = np.sqrt(np.maximum(radius**2 - (rows + 0.5 - y) ** 2, 0))
-    return [(rows, x - side * half, np.full(len(rows), side)) for side in (1, -1)]
-
-
-def _inside(shape: tuple[int, int], outlines: list[_Crossings]) -> np.ndarray:
-    """By the non-zero winding rule."""
-    rows, xs, directions = map(np.concatenate, zip(*outlines))
-    winding = np.zeros((shape[0], shape[1] + 1), np.int16)
-    columns = np.ceil(xs - 0.5).clip(0, shape[1]).astype(int)
-    np.add.at(winding, (rows, columns), directions.astype(np.int16))
-    return winding.cumsum(axis=1, out=winding)[:, :-1] != 0
+    points = np.array(mark.points) / step
+    if mark.size is None:
+        corners = np.vstack([points, points[[0, 0]]])
+        outline = shapely.make_valid(
+            shapely.Polygon(corners), method="structure", keep_collapsed=False
+        )
+    else:
+        points = np.floor(points) + 0.5 if mark.size <= step > 1 else points
+        line = shapely.LineString([points[0], *points])
+        outline = line.buffer(max(mark.size / step, 1) / 2, quad_segs=_ARC_STEPS)
+    shapely.prepare(outline)
+    y, x = np.ogrid[window.slices]
+    return shapely.contains_xy(outline, x + _CENTRE, y + _CENTRE)

@@ -5,6 +5,20 @@ import numpy as np
 from superdb.core.limits import UNLABELLED
 
 
+def connected_regions(labels: np.ndarray) -> np.ndarray:
+    """int32 numbers from 1 in reading order, for pixels of one label that are joined by sides."""
+    from skimage.measure import label  # slow to import
+
+    return label(labels.astype(np.int32), background=-1, connectivity=1).astype(np.int32)
+
+
+def region_labels(regions: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """By a region's number: the label of its pixels, or UNLABELLED if it has none."""
+    table = np.full(int(regions.max()) + 1, UNLABELLED, np.uint16)
+    table[regions] = labels
+    return table
+
+
 def is_scribbled(mask: np.ndarray) -> bool:
     """Less than a quarter labelled, so probably with strokes rather than whole objects."""
     return bool(4 * np.count_nonzero(mask != UNLABELLED) < mask.size)

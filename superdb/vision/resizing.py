@@ -33,6 +33,27 @@ def resize_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return cv2.resize(labels, (shape[1], shape[0]), interpolation=cv2.INTER_NEAREST_EXACT)
 
 
+def best_class(planes: dict[int, np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+    """uint16: the id whose plane is highest at each pixel of `shape`.
+
+    One plane is resized at a time, so memory doesn't grow with the number of classes.
+    """
+    labels, highest = np.zeros(shape, np.uint16), np.full(shape, -np.inf, np.float32)
+    for class_id, plane in planes.items():
+        resized = resize_plane(plane, shape)
+        np.copyto(labels, np.uint16(class_id), where=resized > highest)
+        np.maximum(highest, resized, out=highest)
+    return labels
+
+
+def resize_plane(plane: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Never past the plane's own range of values."""
+    if plane.shape == shape:
+        return plane
+    method = cv2.INTER_AREA if shape[0] < plane.shape[0] else cv2.INTER_LINEAR
+    return cv2.resize(plane, shape[::-1], interpolation=method)
+
+
 def move_point(x: int, y: int, shape: tuple[int, ...], to: tuple[int, ...]) -> tuple[int, int]:
     """The row and column, in an array of shape `to`, under a pixel of an image of `shape`."""
     return int((y + 0.5) * to[0] / shape[0]), int((x + 0.5) * to[1] / shape[1])

@@ -8,6 +8,12 @@ def normalise(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(lengths, 1e-12)[..., None]
 
 
+def softmax(logits: np.ndarray, axis: int = -1) -> np.ndarray:
+    odds = np.exp(logits - logits.max(axis=axis, keepdims=True))
+    odds /= odds.sum(axis=axis, keepdims=True)
+    return odds
+
+
 def squared_distances(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """(n, m) from (n, d) and (m, d)."""
     distances = left @ (-2 * right.T)

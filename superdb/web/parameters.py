@@ -45,22 +45,13 @@ async def _body(request: Request, app: App) -> AsyncIterator[bytes]:
 async def _box(
     box: Annotated[str | None, Query(pattern=r"^([0-9]{1,9},){3}[0-9]{1,9}$")] = None,
 ) -> Window | None:
-    return window_of(tuple(map(int, box.split(",")))) if box else None
-
-
-def window_of(box: tuple[int, ...]) -> Window:
-    x, y, width, height = box
-    return Window(y, x, height, width)
-
-
-def box_of(window: Window) -> tuple[int, int, int, int]:
-    return window.left, window.top, window.width, window.height
+    return Window.of_box(tuple(map(int, box.split(",")))) if box else None
 
 
 def inside(window: Window | None, whole: Window, name: str) -> Window:
     """The whole, if there is no window."""
     if window and (whole.overlap(window) != window or not all(window.shape)):
-        box = ",".join(map(str, box_of(window)))
+        box = ",".join(map(str, window.box))
         raise SuperdbError(f"The box {box} is not inside {name}. Give X,Y,WIDTH,HEIGHT.")
     return window or whole
 

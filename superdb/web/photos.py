@@ -16,11 +16,10 @@ from fastapi import HTTPException
 from superdb.collection import Collection
 from superdb.core.errors import SuperdbError
 from superdb.vision.painting import Edit
-from superdb.web import grids
 from superdb.web.drafts import Draft, Drafts
 
 if TYPE_CHECKING:
-    from superdb.workflows.canvas import Canvas, Piece
+    from superdb.page.canvas import Canvas, StoredPiece
 
 _SENT_BYTES = 400_000_000
 _MAX_SENT = 32
@@ -132,7 +131,7 @@ class Photos:
     def change(self, photo: Photo, **changes: Any) -> Draft:
         return self.edit(photo, lambda draft: draft.model_copy(update=changes))
 
-    def _look_up(self, photo: Photo) -> tuple[Draft, "tuple[Piece, ...]", bool]:
+    def _look_up(self, photo: Photo) -> tuple[Draft, "tuple[StoredPiece, ...]", bool]:
         """Its draft, what is stored of it, and whether some of that has been removed."""
         pieces = self.canvas(photo).pieces()
         draft = self.change(photo)
@@ -145,13 +144,12 @@ class Photos:
         stamp = self._collection.catalogue().stamp()
         canvas = self.canvas(photo)
         draft, pieces, is_removed = self._look_up(photo)
-        raster, grid = canvas.raster, grids.shape_within(canvas.raster.shape)
+        raster = canvas.raster
         return {
             "id": photo.id,
             "name": canvas.name,
             "width": raster.shape[1],
             "height": raster.shape[0],
-            "grid": {"width": grid[1], "height": grid[0]},
             "stored": pieces[0].image if pieces else None,
             "planes": raster.planes,
             "axes": dict(raster.axes),
@@ -165,20 +163,16 @@ class Photos:
             "version": _digest(stamp.encode(), *(edit.id.encode() for edit in draft.edits)),
         }
 
-    def save(self, photo: Photo, edits: tuple[Edit, ...]) -> str:
-        """Returns the name of the stored image, or of the last one where there are several."""
+    def save(self, photo: Photo, edits: tuple[Edit, ...]) -> None:
         canvas = self.canvas(photo)
         if self._look_up(photo)[2]:
             raise SuperdbError(
                 f"This image was removed from the collection, so nothing was saved. "
                 f"To store {canvas.name} again, treat it as new."
             )
-        if not edits:
-            raise SuperdbError("There is nothing to save. Paint or accept a region first.")
-        name = canvas.save(edits)
+        canvas.save(edits)
         self.edit(photo, lambda draft: draft.without(edits))
         self._look_up(photo)
-        return name
 
 
 def _age(source: Path | bytes | int) -> object:

@@ -12,7 +12,7 @@ from superdb.core.errors import SuperdbError
 from superdb.core.geometry import Window
 from superdb.core.raster import Raster
 from superdb.formats.images.encoding import encode_image
-from superdb.vision.painting import centred, reduced
+from superdb.vision.painting import reduced
 
 _THUMBNAIL_SIDE = 320
 _REGION_SIDE = 256
@@ -30,8 +30,8 @@ def _png(pixels: np.ndarray) -> Response:
     return Response(data, media_type="image/png")
 
 
-def thumbnail(raster: Raster, side: int = _THUMBNAIL_SIDE) -> Response:
-    return _jpeg(raster.preview(side).rgb)
+def thumbnail(raster: Raster) -> Response:
+    return _jpeg(raster.preview(_THUMBNAIL_SIDE).rgb)
 
 
 def tile(
@@ -58,7 +58,7 @@ def region(raster: Raster, window: Window, pixels: np.ndarray | None = None) -> 
     margin = max(*window.shape, 3 * _LEAST_SURROUNDINGS) // 3
     height = max(window.height, window.width * 3 // 4) + 2 * margin
     width = height * 4 // 3
-    around = centred(window, (height, width), raster.whole)
+    around = window.centred((height, width), raster.whole)
     scale = _REGION_SIDE / max(around.shape)
     shape = max(round(around.height * scale), 1), max(round(around.width * scale), 1)
     picture = raster.read(around, shape).rgb.copy()

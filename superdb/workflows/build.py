@@ -1,36 +1,46 @@
 """Keeps builds in step with the sources.
 
-But for `rebuild` and `drop`, callers hold the writer's lock.
+But for `change`, `rebuild` and `drop`, callers hold the writer's lock.
 """
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
+from superdb.core.build_names import kind_of
 from superdb.core.errors import SuperdbError
 from superdb.core.workers import Workers
-from superdb.methods.base import Parameters
-from superdb.methods.registry import builder
+from superdb.methods.registry import DEFAULT, METHODS, builder, default_builder
+from superdb.methods.stored import Parameters
 from superdb.store import builds, calibration, changes, images, loading, locks
 from superdb.store.builds import Build
 from superdb.store.changes import Change
 from superdb.store.database import Database
 
-DEFAULT_BUILDS = ("exemplars", "slico100")
+_DEFAULT = METHODS[DEFAULT].build
+DEFAULT_BUILDS = (_DEFAULT, "slico100")
 
 
-def plan(names: Sequence[str], encoder: str | None, detail: int | None) -> dict[str, Parameters]:
+def plan(names: Sequence[str], **options: Any) -> dict[str, Parameters]:
     """The options of each wanted build, checked before any work starts."""
     wanted: dict[str, Parameters] = {name: {} for name in names or DEFAULT_BUILDS}
     for name in wanted:
-        builds.kind_of(name)
-    if encoder is not None or detail is not None:
-        from superdb.methods.exemplar.build import checked_options
-
-        if "exemplars" not in wanted:
-            raise SuperdbError("--encoder and --detail go with the build exemplars.")
-        wanted["exemplars"] = checked_options(encoder, detail)
+        kind_of(name)
+    if given := {name: value for name, value in options.items() if value is not None}:
+        if _DEFAULT not in wanted:
+            raise SuperdbError(f"--{next(iter(given))} goes with the build {_DEFAULT}.")
+        wanted[_DEFAULT] = default_builder().checked_options(**given)
     return wanted
+
+
+@contextmanager
+def change(database: Database, workers: Workers) -> Iterator[Change]:
+    """`changing` under the writer's lock, and then `update`."""
+    with locks.writing(database):
+        with changing(database, workers) as opened:
+            yield opened
+        update(database, workers)
 
 
 @contextmanager
@@ -65,20 +75,24 @@ def changing(database: Database, workers: Workers) -> Iterator[Change]:
 def update(
     database: Database, workers: Workers, wanted: dict[str, Parameters] | None = None
 ) -> None:
-    """Makes the wanted builds, fills every build, and refits those whose collection has doubled."""
+    """Makes the wanted builds, fills every build, and refits those whose collection has doubled.
+
+    The default one is fitted every time, so that it never depends on what came before.
+    """
     with database.connection() as connection:
         existing = builds.every(connection)
         training = images.count_labelled(connection, images.TRAIN)
         if not training:
             return
         calibrated = calibration.renew(connection)
-    wanted = wanted or ({} if existing else plan((), None, None))
+    wanted = wanted or ({} if existing else plan(()))
     for name in dict.fromkeys([*wanted, *(build.name for build in existing)]):
         options = wanted.get(name, {}) | calibrated
         versions = {build.active: build for build in existing if build.name == name}
         build = versions.get(False) or versions.get(True)  # an unfinished refit is carried on
         if (
             build
+            and name != _DEFAULT
             and build.parameters | options == build.parameters
             and training < 2 * build.fitted_images
         ):
@@ -107,20 +121,17 @@ def make(
     parameters, arrays = module.fit(database, name, options, training, workers)
     parameters |= calibrated
     with database.transaction() as connection:
-        if unfinished:
+        reusable = filter(None, (old, unfinished) if keep_if_same and not arrays else ())
+        build = next((each for each in reusable if each.parameters == parameters), None)
+        if unfinished and build != unfinished:
             builds.drop(connection, unfinished)
-        if keep_if_same and old and not arrays and parameters == old.parameters:
-            builds.mark_fitted(connection, old, len(training))
-            build = old
-        else:
-            build = builds.create(connection, name, parameters, arrays, len(training))
+        build = build or builds.create(connection, name, parameters, arrays, len(training))
+        builds.mark_fitted(connection, build, len(training))
     _fill(database, workers, build)
 
 
-def rebuild(
-    database: Database, workers: Workers, name: str, encoder: str | None, detail: int | None
-) -> None:
-    options = plan([name], encoder, detail)[name]
+def rebuild(database: Database, workers: Workers, name: str, **options: Any) -> None:
+    options = plan([name], **options)[name]
     with locks.writing(database):
         make(database, workers, name, options)
 
@@ -160,8 +171,8 @@ def _fill(database: Database, workers: Workers, build: Build) -> None:
 
 def _renew(database: Database, workers: Workers, build: Build) -> None:
     """Fits again whatever the builder fits to all of the images together."""
-    if renew := getattr(builder(build.name), "renew", None):
-        renew(database, build, workers)
+    if build.name == _DEFAULT:
+        default_builder().renew(database, build, workers)
 
 
 def _add_image(database: Database, build: Build, threads: int, image_id: int) -> None:

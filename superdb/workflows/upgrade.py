@@ -5,7 +5,7 @@ an interruption it runs again, and must skip what it has done.
 """
 
 import logging
-import pkgutil
+from collections.abc import Callable
 from pathlib import Path
 
 from superdb.core.errors import SuperdbError
@@ -16,13 +16,6 @@ from superdb.workflows import build
 
 log = logging.getLogger("superdb")
 
-# In order. Each is a function of the database and the workers, and runs under the writer's lock.
-_STEPS = {
-    "image facts": "superdb.store.calibration:reread_stored",
-    "builds": f"{__name__}:_complete_builds",
-    "object measurements": "superdb.workflows.objects:measure_old_masks",
-}
-
 
 def finish(database: Database, workers: Workers) -> None:
     """Runs the pending steps. If one fails, the collection still opens, for backups and SQL."""
@@ -32,7 +25,7 @@ def finish(database: Database, workers: Workers) -> None:
         for name in _pending(database):  # another process may have done them meanwhile
             log.info("Upgrading this collection (once): %s.", name)
             try:
-                pkgutil.resolve_name(_STEPS[name])(database, workers)
+                _STEPS[name](database, workers)
             except SuperdbError as error:
                 log.warning("The upgrade stopped, and goes on with the next command. %s", error)
                 return
@@ -60,3 +53,13 @@ def _complete_builds(database: Database, workers: Workers) -> None:
         has_builds = bool(builds.every(connection))
     if has_builds:
         build.update(database, workers)
+
+
+# In order. Each runs under the writer's lock.
+_STEPS: dict[str, Callable[[Database, Workers], None]] = {
+    "image facts": upgrades.reread_images,
+    "readings": upgrades.complete_readings,
+    "sources": upgrades.find_sources,
+    "object measurements": upgrades.measure_masks,
+    "builds": _complete_builds,
+}

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image, ImageOps
 
 from superdb.core.errors import SuperdbError
-from superdb.formats.images.decoding import read_file, turn_like, upright_size
-from superdb.formats.images.opening import open_raster
+from superdb.formats.images.decoding import read_file
+from superdb.formats.images.opening import open_raster, turn_like, upright_size
 
 ORANGE, GREY = (200, 100, 50), (100, 100, 100)
 

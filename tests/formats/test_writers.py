@@ -7,6 +7,7 @@ import pytest
 import shapely
 import tifffile
 from dataset_makers import photo, save
+from parses import parse_with
 from PIL import Image
 from pycocotools.coco import COCO
 from test_tool_exports import save_map
@@ -14,7 +15,6 @@ from test_tool_exports import save_map
 from superdb.core.annotation import Annotation
 from superdb.core.errors import SuperdbError
 from superdb.core.limits import UNLABELLED
-from superdb.core.parse import Parse
 from superdb.formats import WRITTEN_FORMATS, read_back, read_dataset
 from superdb.formats.base import Page
 from superdb.formats.images.opening import open_raster
@@ -123,9 +123,7 @@ def test_geojson_of_a_map_is_in_degrees(tmp_path):
 def run(folder, format, image, classes):
     ledger = Ledger(folder)
     writer = PreAnnotations(format, ledger, ledger.may_write)
-    parse = Parse(
-        open_raster(image), np.ones((48, 60), np.uint16), np.ones((1, 1)), classes, {}, ""
-    )
+    parse = parse_with(open_raster(image), np.ones((48, 60), np.uint16), classes)
     ledger.write(writer.prepare(parse, image, 1).files, image.name)
     writer.close()
 

@@ -6,14 +6,14 @@ from bkgco import GCO
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import additive_chi2_kernel
 
-from superdb.methods.exemplar import upsampling
-from superdb.methods.exemplar.ridge import Ridge, kernel
+from superdb.methods.exemplar.patches import upsampling
+from superdb.methods.exemplar.patches.ridge import Ridge, kernel
 from superdb.methods.hsn.chi2_svm import chi2_distances, fit_svm, shares
 from superdb.methods.hsn.robust_pn import Cliques, PixelCrf, contrast_edges
 from superdb.methods.superparsing import likelihoods, random_fields
 from superdb.methods.superparsing.feature_weights import fit_feature_weights
 from superdb.methods.superparsing.swap import alpha_beta_swap, swap_move
-from superdb.vision.runs import find_runs
+from superdb.vision.regions import connected_regions
 from superdb.vision.vectors import normalise
 
 seeded = pytest.mark.parametrize("seed", range(12))
@@ -192,7 +192,7 @@ def test_grain_scatters_no_specks_along_a_border():
     scores[..., 0], scores[..., 1] = np.linspace(0, 1, 6), np.linspace(1, 0, 6)
     planes = upsampling.upsample(scores, upsampling.bilateral_weights(guide))
     labels = upsampling.label(dict(enumerate(planes)), (180, 54), 6, False).labels
-    assert len(find_runs(labels).firsts) == 2
+    assert connected_regions(labels).max() == 2
 
 
 def test_an_informative_feature_gets_the_weight():

@@ -1,13 +1,16 @@
+import cv2
 import numpy as np
 import pytest
 
 from superdb import UNLABELLED
 from superdb.core.annotation import Annotation
-from superdb.methods.exemplar import filters
-from superdb.methods.exemplar.held_out import Judge
-from superdb.methods.exemplar.network import Network, softmax
-from superdb.methods.exemplar.refining import BlockInputs
-from superdb.methods.exemplar.sampling import draw_samples, is_strokes
+from superdb.core.tiling import tiles
+from superdb.methods.exemplar.pixels import filters
+from superdb.methods.exemplar.pixels.held_out import Judge
+from superdb.methods.exemplar.pixels.labelling import block_logits
+from superdb.methods.exemplar.pixels.network import Network
+from superdb.methods.exemplar.pixels.sampling import draw_samples, is_strokes
+from superdb.vision.vectors import softmax
 
 
 def test_filters_do_not_depend_on_direction():
@@ -20,26 +23,29 @@ def test_filters_do_not_depend_on_direction():
 
 
 def test_blocks_leave_no_seam():
-    values = np.random.default_rng(0).random((20, 1002, 1), np.float32)
-    (_, first), _ = filters.blocks(values.shape)
-    y, x = np.full(8, 10), first.stop + np.arange(-4, 4)
-    whole = filters.respond(values, np.s_[0:20, 0:1002]).at(y, x)
-    count = len(filters.respond(values, np.s_[0:4, 0:4]).fine)
-    assert filters.responses_at(values, y, x)[:, :count] == pytest.approx(
-        whole[:, :count], abs=0.02
-    )
+    """The image varies at every scale, so each filter needs all that it reaches."""
+    random = np.random.default_rng(0)
+    waves = [cv2.resize(random.random((4, n), np.float32), (1002, 20)) for n in (8, 40, 200, 1002)]
+    values = np.mean(waves, axis=0)[..., None]
+    first, _ = filters.blocks(values.shape)
+    # The two pixels nearest to the seam take their wide filters from one cell, not from two.
+    y, x = np.full(4, 10), first.core[1].stop + np.array([-4, -3, 2, 3])
+    whole = filters.respond(values, *tiles(values.shape[:2], 1002))
+    errors = np.abs(filters.responses_at(values, y, x) - whole.at(y, x)).max(axis=0)
+    spreads = np.append(whole.fine.std(axis=(1, 2)), whole.wide.std(axis=(1, 2)))
+    assert (errors / spreads).max() < 0.005
 
 
 def test_a_block_gets_the_logits_that_its_pixels_would_get_singly():
     random = np.random.default_rng(0)
     fine, wide = random.random((3, 80, 24), np.float32), random.random((5, 20, 6), np.float32)
     inputs, network = (
-        BlockInputs(np.s_[0:78, 0:23], fine, wide),
+        filters.Responses(fine, wide),
         Network.untrained((8, 16, 4), random),
     )
     y, x = np.indices((78, 23)).reshape(2, -1)
     singly = network.logits(inputs.at(y, x))
-    assert pytest.approx(singly, abs=1e-5) == inputs.logits(network)[:, y, x].T
+    assert pytest.approx(singly, abs=1e-5) == block_logits(inputs, network, 2)[:, y, x].T
 
 
 def test_the_network_learns_what_no_line_can_part():

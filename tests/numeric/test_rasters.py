@@ -121,7 +121,10 @@ def test_brightness_keeps_its_meaning_and_one_odd_image_moves_nothing():
     calibration = calibrated(*usual, open_raster(shapes(1, 0, 60_000)))
     assert calibration == calibrated(*usual)
     dim = calibration.fit(open_raster(shapes(1, 100, 550)), "dim")
-    assert dim.values[20, 30, 0] == pytest.approx(0.5)
+    bright = calibration.fit(usual[0], "bright")
+    (ground,), (full,) = bright.values[0, 0], bright.values[20, 30]
+    assert (ground, full) == pytest.approx((0, 1), abs=0.11)  # the levels are rounded
+    assert dim.values[20, 30, 0] == pytest.approx((ground + full) / 2)
     as_floats = calibration.fit(open_raster(shapes(1, 100, 550, np.float32)), "dim")
     assert np.array_equal(as_floats.values, dim.values)
 

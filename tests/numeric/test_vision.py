@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from superdb import UNLABELLED
 from superdb.encoders import patches
-from superdb.methods.exemplar.clustering import cut_exemplars, query_centres
+from superdb.methods.exemplar.patches.clustering import cut_exemplars, query_centres
 from superdb.methods.hsn.quickshift import quickshift
 from superdb.methods.superparsing import descriptors
 from superdb.methods.superparsing.features import FEATURE_SIZES, local_features
@@ -135,9 +135,9 @@ def test_queries_cover_a_lone_unusual_token():
 def test_tiles_cover_the_grid_once_and_stay_small(shape, detail):
     rows, columns = patches.patch_grid(shape, detail)
     covered = np.zeros((rows, columns), int)
-    for tile in patches.tiles(rows, columns):
-        covered[tile] += 1
-        assert covered[tile].size <= 1600
+    for tile in patches.token_tiles((rows, columns)):
+        covered[tile.core] += 1
+        assert covered[tile.core].size <= 1600
     assert (covered == 1).all()
     assert 0.9 <= rows * columns / (patches.BUDGET * detail**2) <= 4.2
 

@@ -10,10 +10,10 @@ from PIL import Image
 
 from superdb import UNLABELLED, SuperdbError
 from superdb.core.annotation import Annotation
+from superdb.core.geometry import PixelSize
 from superdb.formats.images.opening import open_raster
 from superdb.objects import planes
 from superdb.objects.measurements import Measurements, measure
-from superdb.objects.units import Scale, read_pixel_size
 from superdb.outputs.ledger import Ledger
 from superdb.outputs.measurements import MeasurementTables, objects_csv, objects_image
 
@@ -36,9 +36,9 @@ FILES = {
 }
 
 
-def measured(labels=LABELS, classes=CLASSES, raster=None, **options):
+def measured(labels=LABELS, classes=CLASSES, raster=None, pixel_size=None, **options):
     raster = raster or open_raster(np.dstack([labels.astype(np.uint8)] * 3))
-    return measure(Annotation(labels, classes, is_guess=True), raster, **options)
+    return measure(Annotation(labels, classes, is_guess=True), raster.sized(pixel_size), **options)
 
 
 def table(path):
@@ -81,13 +81,13 @@ def test_pixels_need_not_be_square():
 
 @pytest.mark.parametrize("text", ["0.5um", " .5 µm", "5e-1 μm", "0.5×0.5 um", "0.5 Microns"])
 def test_a_pixel_size_as_people_type_it(text):
-    assert read_pixel_size(text) == Scale(0.5, 0.5, "um")
+    assert PixelSize.read(text) == PixelSize(0.5, 0.5, "µm")
 
 
 @pytest.mark.parametrize("text", ["0.5", "0 um", "-1 um", "1,000 um", "2 parsec", "1e999 m", 0.5])
 def test_a_pixel_size_that_is_no_length_is_refused(text):
     with pytest.raises(SuperdbError, match="not a length"):
-        read_pixel_size(text)
+        PixelSize.read(text)
 
 
 def test_no_data_is_no_area_and_is_an_edge():
@@ -100,7 +100,7 @@ def test_no_data_is_no_area_and_is_an_edge():
 
 def test_a_stacks_table_says_that_it_counts_by_slice():
     slices = [measured(labels, plane={"z": z}) for z, labels in enumerate((0 * LABELS, LABELS))]
-    stack = Measurements.join(slices)
+    stack = Measurements.join(slices, {}, None)
     rows = [(r["slice_z"], r["counted"], r["count"]) for r in stack.areas if r["class"] == "box"]
     assert rows == [(1, "slice by slice", 0), (2, "slice by slice", 1)]
     assert stack.count == 2

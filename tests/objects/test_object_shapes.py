@@ -10,7 +10,7 @@ from superdb.core.annotation import Annotation
 from superdb.evaluation.objects import ObjectCounts, match_objects, object_figures
 from superdb.objects import planes
 from superdb.objects.numbering import number_objects, objects_of
-from superdb.objects.shapes import measure_shapes
+from superdb.objects.properties import measure_properties
 
 CLASSES = {0: "background", 1: "cell", 2: "debris"}
 
@@ -30,7 +30,7 @@ def test_regions_and_measurements_are_scikit_images_in_windows_of_any_size(monke
     assert np.array_equal(numbers, label(labels, connectivity=1))
 
     values = np.random.default_rng(seed).random(labels.shape)
-    shapes = measure_shapes(numbers, labels, lambda part: [values[part]], parsed=True)
+    shapes = measure_properties(numbers, labels, lambda part: [values[part]], parsed=True)
     plain, spaced = (regionprops(numbers, values, spacing=s) for s in ((1, 1), (3, 0.5)))
     border = np.concatenate([numbers[0], numbers[-1], numbers[:, 0], numbers[:, -1]])
     for found, expected in [
@@ -47,7 +47,7 @@ def test_regions_and_measurements_are_scikit_images_in_windows_of_any_size(monke
 
 def test_an_image_with_no_objects_has_empty_measurements():
     labels = np.zeros((4, 5), np.uint16)
-    shapes = measure_shapes(number_objects(labels, CLASSES), labels, lambda _: [], parsed=True)
+    shapes = measure_properties(number_objects(labels, CLASSES), labels, lambda _: [], parsed=True)
     assert shapes.pixels.size == shapes.perimeters((1, 1)).size == 0
 
 

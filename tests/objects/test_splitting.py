@@ -8,6 +8,7 @@ from superdb.core.annotation import Annotation
 from superdb.objects import planes
 from superdb.objects.rims import contacts, rim_targets, whole_objects
 from superdb.objects.splitting import Norms, split_objects
+from superdb.outputs.layers import in_steps
 
 CLASSES = {0: "background", 1: "cell", 2: "debris"}
 
@@ -77,7 +78,7 @@ def test_windows_give_the_objects_of_the_whole_plane(monkeypatch, seed):
     random = np.random.default_rng(seed)
     centres = random.permutation(grid + random.uniform(-2, 2, grid.shape))[:60]
     labels, rims = labels_and_rims(discs(centres, 7, (150, 160)))
-    rims = np.round(255 * rims).astype(np.uint8)
+    rims = in_steps("rims", rims)
     whole = split_objects(labels, rims, CLASSES, norms_of(150))
     monkeypatch.setattr(planes, "SIDE", 37)
     assert whole.max() == 60

@@ -8,17 +8,20 @@ from itertools import combinations
 import cv2
 import numpy as np
 import pytest
+from parses import parse_with
 from PIL import Image
 from pycocotools.coco import COCO
 from skimage import measure
 
+from superdb.core.annotation import Annotation
 from superdb.core.errors import SuperdbError
 from superdb.core.raster import Raster
 from superdb.formats import find_images, read_dataset
 from superdb.objects.segments import Segment
-from superdb.outputs import OutputWriter, labelme_document, labels_png
 from superdb.outputs.colours import default_colour
-from superdb.outputs.result import ParseResult
+from superdb.outputs.label_files import labels_png
+from superdb.outputs.pre_annotations import labelme_document
+from superdb.outputs.writer import OutputWriter
 
 pytestmark = pytest.mark.filterwarnings("ignore:__array__ implementation")
 
@@ -28,11 +31,7 @@ WITHOUT_BACKGROUND = WITH_BACKGROUND | {0: "sea"}
 
 def parse_of(labels, classes=WITH_BACKGROUND, confidence=((0.5,),)):
     image = np.full((*labels.shape, 3), 100, np.uint8)
-    colours = {class_id: default_colour(class_id) for class_id in classes}
-    coarse = np.array(confidence, np.float32)
-    return ParseResult(
-        Raster(image), labels.astype(np.uint16), coarse, classes, colours, "exemplar"
-    )
+    return parse_with(Raster(image), labels, classes, confidence)
 
 
 def rings():
@@ -77,12 +76,6 @@ def test_segments_agree_with_scikit_image(labels):
     regions = measure.regionprops(measure.label(labels + 1, connectivity=1))
     expected = [(r.area, (r.bbox[1], r.bbox[0], *r.image.shape[::-1])) for r in regions]
     assert sorted((s.area, s.box) for s in parse_of(labels).segments) == sorted(expected)
-
-
-def test_confidence_is_upsampled():
-    confidence = parse_of(rings(), confidence=[[0, 1]]).confidence
-    assert confidence.shape == (90, 120)
-    assert (confidence[0, 0], confidence[-1, -1]) == (0, 1)
 
 
 @pytest.mark.parametrize("shape", [(8, 8), (2, 9000), (2000, 30)])
@@ -140,7 +133,9 @@ def test_round_trip(tmp_path, output_format, classes, labels):
 
 
 def test_labelme_gets_polygons_with_holes_drawn_over_them():
-    shapes = labelme_document(rings().astype(np.uint16), WITH_BACKGROUND, "a.jpg")["shapes"]
+    shapes = labelme_document(Annotation(rings().astype(np.uint16), WITH_BACKGROUND), "a.jpg")[
+        "shapes"
+    ]
     assert [shape["label"] for shape in shapes] == ["café", "_background_", "road", "sky"]
     assert {shape["shape_type"] for shape in shapes} == {"polygon"}
 
@@ -193,7 +188,9 @@ def test_untouched_outputs_are_replaced(tmp_path):
 def test_annotations_and_inputs_are_never_replaced(tmp_path):
     source = photo_at(tmp_path / "a.jpg")
     own = tmp_path / "a.json"
-    own.write_text(json.dumps(labelme_document(np.full((90, 120), 2), WITH_BACKGROUND, "a.jpg")))
+    own.write_text(
+        json.dumps(labelme_document(Annotation(np.full((90, 120), 2), WITH_BACKGROUND), "a.jpg"))
+    )
     before = own.read_bytes()
     [written] = run(tmp_path, [source], "labelme")
     assert (written.stem, own.read_bytes()) == ("a-2", before)
@@ -226,6 +223,6 @@ def test_a_file_in_the_folders_place_is_named(tmp_path):
 
 
 def test_imports_are_light():
-    code = "import sys, superdb.outputs.result, superdb.formats; print(*sys.modules)"
+    code = "import sys, superdb.outputs.parse, superdb.formats; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"scipy", "skimage", "matplotlib", "pycocotools"} & set(modules)

@@ -19,7 +19,7 @@ from superdb.core.annotation import Annotation
 from superdb.formats import read_back
 from superdb.formats.images.opening import open_raster
 from superdb.outputs.pre_annotations import labelme_document
-from superdb.workflows.guesses import recorder
+from superdb.workflows.labels.guesses import record
 
 SHAPE = 32, 40
 NAMES = ["c0", "c1", "c2", "c3", "c4"]  # files keep these, whatever the classes are called later
@@ -240,8 +240,8 @@ class Simulation:
         name, classes = self.pick(FILED + UNFILED), self.live()
         guess = Annotation(self.drawing(classes).astype(np.uint16), classes, is_guess=True)
         drawn = read_back("labelme", guess)
-        recorder(self.db._database, open_raster(self.pixels[name]))(drawn)
-        document = labelme_document(guess.labels, classes, f"{name}.png")
+        record(self.db._database, open_raster(self.pixels[name]), drawn)
+        document = labelme_document(guess, f"{name}.png")
         known = deepcopy(model.images.get(name, Labels(BLANK, BLANK)))
         self.exports.append([name, document, drawn.labels, known])
 

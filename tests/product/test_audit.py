@@ -6,9 +6,9 @@ from PIL import Image
 from scenes import GRASS, ROAD, SKY, SUN, scene
 
 from superdb.core.errors import ConflictError
-from superdb.workflows import suggest, suspects
-from superdb.workflows.audit import mistaken_pixels
-from superdb.workflows.suspects import Suspect
+from superdb.workflows.review import suggest, suspects
+from superdb.workflows.review.audit import mistaken_pixels
+from superdb.workflows.review.suspects import Suspect
 
 
 def test_a_wrong_label_ranks_first_and_is_fixed_exactly(copy):

@@ -8,6 +8,7 @@ import pytest
 from scenes import CLASSES, GRASS, ROAD, SKY, SUN, scene, write_pair, write_scenes
 
 from superdb import UNLABELLED, SuperdbError
+from superdb.core.annotation import Annotation
 from superdb.outputs.pre_annotations import labelme_document
 
 IMAGE, MASK = scene(0)
@@ -132,7 +133,7 @@ def test_a_nul_in_a_name_gives_a_message(db, folder, call):
 
 
 def test_a_nul_in_a_files_class_name_is_dropped(db, folder):
-    document = labelme_document(MASK, dict(enumerate(["a\0b", *"xyz"])), "scene0.png")
+    document = labelme_document(Annotation(MASK, dict(enumerate(["a\0b", *"xyz"]))), "scene0.png")
     (folder / "images/scene0.json").write_text(json.dumps(document))
     db.ingest(folder / "images")
     assert "ab" in db.classes.values()

@@ -11,6 +11,7 @@ from distributed import LocalCluster
 import superdb
 from superdb import SuperdbError
 from superdb.core import workers
+from superdb.store.server.process import _memory_bytes
 
 
 @pytest.fixture(scope="module")
@@ -61,29 +62,8 @@ def test_a_scheduler_without_workers_says_so_and_gives_up(monkeypatch, caplog):
     assert "Waiting for a worker" in caplog.text
 
 
-@pytest.mark.parametrize(
-    ("files", "cores"),
-    [
-        ({"cpu.max": "150000 100000"}, 2),
-        ({"cpu.max": "max 100000"}, 64),
-        ({"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
-        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64),
-        ({}, 64),
-    ],
-)
-def test_the_count_of_cores_keeps_to_a_containers_quota(tmp_path, monkeypatch, files, cores):
-    (tmp_path / "cpu").mkdir()
-    for name, text in files.items():
-        (tmp_path / name).write_text(f"{text}\n")
-    monkeypatch.delenv("SUPERDB_THREADS", raising=False)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)
-    monkeypatch.setattr(workers, "_CGROUP", tmp_path)
-    assert workers.core_count() == cores
-
-
-def test_the_memory_keeps_to_a_containers_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(workers, "_CGROUP", tmp_path)
+def test_the_memory_keeps_to_a_containers_limit(tmp_path):
     (tmp_path / "memory.max").write_text("max\n")
-    assert workers.memory_bytes() > 4096
+    assert _memory_bytes(tmp_path) > 4096
     (tmp_path / "memory.max").write_text("4096\n")
-    assert workers.memory_bytes() == 4096
+    assert _memory_bytes(tmp_path) == 4096

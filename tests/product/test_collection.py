@@ -6,7 +6,7 @@ from PIL import Image
 from scenes import CLASSES, scene, write_pair, write_scenes
 
 from superdb import SuperdbError
-from superdb.outputs import OutputWriter
+from superdb.outputs.writer import OutputWriter
 from superdb.store.models import Base
 
 FAST = {"builds": "exemplars"}
@@ -88,7 +88,7 @@ def test_a_doubled_collection_is_fitted_again_and_every_build_grows(empty, tmp_p
 
     empty.ingest(write_scenes(tmp_path, range(2)), builds=["exemplars", "slico20"])
     empty.ingest(write_scenes(tmp_path, range(3)), **FAST)
-    assert builds() == {"exemplars": (1, 2), "slico20": (2, 2)}
+    assert builds() == {"exemplars": (1, 3), "slico20": (2, 2)}
     empty.ingest(write_scenes(tmp_path, range(4)), **FAST)
     assert builds() == {"exemplars": (1, 4), "slico20": (3, 4)}
     assert [build["images"] for build in empty.info()["builds"].values()] == [4, 4]

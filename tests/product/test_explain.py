@@ -5,7 +5,7 @@ from scenes import CLASSES, ROAD, SUN, scene, write_pair
 
 from superdb import SuperdbError
 from superdb.methods.registry import Method
-from superdb.workflows.explain import Explanation, Region, explain
+from superdb.workflows.parsing.explain import Explanation, Region, explain
 
 
 @pytest.mark.parametrize("method", ["exemplar", "crf", "mrf", "local"])

@@ -3,16 +3,18 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
+from parses import parse_with
 from PIL import Image
 from scenes import CLASSES, ROAD, SUN, scene, write_pair, write_scenes
 
 from superdb import UNLABELLED
 from superdb.formats import WRITTEN_FORMATS
-from superdb.outputs import OutputWriter
-from superdb.workflows.guesses import recorder
+from superdb.outputs.writer import OutputWriter
+from superdb.workflows.labels.guesses import record
 
 STORED, NEW = (0, 1), (40, 41)
 CORNER = np.s_[:10, :10]
@@ -28,7 +30,10 @@ def photos(tmp_path_factory):
 def parses(stocked, photos):
     """Moved by a few pixels, since real guesses are never as good as those of drawn scenes."""
     results = map(stocked.parse, photos)
-    return [replace(each, labels=np.roll(each.labels, (3, 3), (0, 1))) for each in results]
+    return [
+        parse_with(each.raster, np.roll(each.labels, (3, 3), (0, 1)), each.classes)
+        for each in results
+    ]
 
 
 @pytest.fixture
@@ -43,7 +48,7 @@ def export(db, photos, parses, tmp_path):
         """A copy of the results, away from the record that their folder keeps."""
         with OutputWriter(tmp_path / "out", photos, format) as writer:
             for photo, parse in zip(photos, parses):
-                writer.write(replace(parse, on_written=recorder(db._database, parse.raster)), photo)
+                writer.write(replace(parse, recorder=partial(record, db._database)), photo)
         return shutil.copytree(tmp_path / "out" / (format or ""), tmp_path / "a/b/c/copy")
 
     return export

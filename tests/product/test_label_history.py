@@ -7,6 +7,7 @@ import pytest
 from scenes import GRASS, ROAD, SKY, SUN, scene, write_pair, write_scenes
 
 from superdb import UNLABELLED, ConflictError, SuperdbError
+from superdb.store import upgrades
 
 IMAGE, MASK = scene(0)
 TOP_LEFT, BOTTOM_RIGHT = np.s_[:8, :8], np.s_[-8:, -8:]
@@ -200,11 +201,12 @@ def test_a_test_image_stays_held_out_when_its_twin_comes_for_training(unbuilt, f
     assert unbuilt.image("scene0").split == "test"
 
 
-def test_a_reading_by_the_last_release_is_a_base_too(db, folder):
+def test_a_reading_by_release_0_2_is_a_base_too(db, folder):
     """It kept no names, and noted a merged class as its successor."""
     db.merge_classes("sun", "sky")
     merged = "png = (SELECT png FROM masks m WHERE m.image_id = f.image_id AND revision = 2)"
     db.sql(f"UPDATE mask_files f SET meanings = '{{}}', split = NULL, {merged}", write=True)
+    upgrades.complete_readings(db._database, None)
     db.relabel("scene0", np.full_like(MASK, ROAD))
     report = db.ingest(folder)
     assert counts(report) == (0, 0, 2) and not report.conflicts

@@ -94,7 +94,7 @@ def test_small_objects_in_large_photos_get_more_patches(empty, tmp_path):
         return image, mask
 
     empty.ingest(write_pair(tmp_path, "dots", *dotted(0), ["ground", "dot"]), builds="exemplars")
-    assert empty.info()["builds"]["exemplars"]["parameters"]["needed_detail"] == 2
+    assert empty.info()["builds"]["exemplars"]["parameters"]["scale"]["detail"] == 2
     image, truth = dotted(1)
     labels = empty.parse(image).labels
     assert (labels & truth).sum() / (labels | truth).sum() > 0.9

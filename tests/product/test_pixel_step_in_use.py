@@ -7,7 +7,7 @@ from scenes import write_pair
 
 import superdb
 from superdb import UNLABELLED
-from superdb.workflows import info
+from superdb.workflows.review import info
 
 CLASSES = ["plate", "crack"]
 

@@ -13,10 +13,12 @@ from PIL import Image
 
 import superdb
 from superdb.formats.images import tiff
-from superdb.outputs import OutputWriter
+from superdb.outputs.writer import OutputWriter
+from superdb.segmenter import windows
+from superdb.segmenter.segmenter import Segmenter
 from superdb.store import schema
 from superdb.store.database import Database
-from superdb.workflows import build, stitching, windows
+from superdb.workflows import build
 
 BANDS, CLASSES = 5, ["dry", "water"]
 PLACE = {"crs": "EPSG:32616", "transform": rasterio.Affine(2, 0, 7e5, 0, -2, 4e6)}
@@ -71,8 +73,7 @@ def fields(new_database, tmp_path_factory):
 def small_windows(monkeypatch):
     monkeypatch.setattr(tiff, "_LARGE", 100**2)
     monkeypatch.setattr(windows, "_CORE", 96)
-    monkeypatch.setattr(windows, "_MARGIN", 16)
-    monkeypatch.setattr(windows, "_FINE_PATCH", 0)
+    monkeypatch.setattr(windows, "_LEAST_PATCHES", 0)
 
 
 def test_a_map_comes_out_in_place_with_no_class_at_no_data(fields, tmp_path):
@@ -135,19 +136,17 @@ def test_a_stack_keeps_its_axes(fields, tmp_path):
 def test_a_large_scene_goes_by_window_and_resumes(fields, tmp_path, monkeypatch, small_windows):
     bands, mask = field(7, 168, 192)
     file, out = write_map(tmp_path / "a.tif", bands, tiled=True), tmp_path / "out"
-    parsed, label = [], stitching.label
+    parsed, label = [], Segmenter._label_part
 
     def interrupted(*arguments):
-        parsed.append(arguments[-1].raster.position.transform)
-        if parsed[-1][5] != PLACE["transform"].f:  # below the first row of windows
+        if arguments[-1].key[1].top:  # below the first row of windows
             raise KeyboardInterrupt
         return label(*arguments)
 
-    monkeypatch.setattr(stitching, "label", interrupted)
+    monkeypatch.setattr(Segmenter, "_label_part", interrupted)
     with pytest.raises(KeyboardInterrupt):
         parse_to(fields, file, out)
-    parsed.clear()
-    monkeypatch.setattr(stitching, "label", lambda *each: parsed.append(1) or label(*each))
+    monkeypatch.setattr(Segmenter, "_label_part", lambda *each: parsed.append(1) or label(*each))
     result = parse_to(fields, file, out, measure=True)
     assert len(parsed) == 2
     with rasterio.open(out / "a.labels.tif") as labels:

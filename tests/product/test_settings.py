@@ -2,7 +2,7 @@ import pytest
 from scenes import scene
 
 from superdb import SuperdbError
-from superdb.methods.exemplar.retrieval import Matches
+from superdb.methods.exemplar.patches.retrieval import Matches
 
 
 @pytest.mark.parametrize(
@@ -29,10 +29,13 @@ def test_a_sweep_refuses_a_misspelt_setting(stocked):
 def test_a_sweep_searches_again_for_a_setting_that_steers_the_search(stocked, monkeypatch):
     patches, search = [], Matches.search
 
-    def count_and_search(database, build, tokens, *rest):
+    def count_and_search(kept, tokens, *rest):
         patches.append(tokens.shape[0] * tokens.shape[1])
-        return search(database, build, tokens, *rest)
+        return search(kept, tokens, *rest)
 
     monkeypatch.setattr(Matches, "search", count_and_search)
-    stocked.sweep([{"detail": 1}, {"detail": 1, "alpha": 0.1}, {"detail": 2}], images=["scene100"])
-    assert patches == pytest.approx([784, 4 * 784], rel=0.03)
+    variations = [{"detail": 1}, {"detail": 1, "alpha": 0.1}, {"detail": 2}]
+    swept = stocked.sweep(variations, images=["scene100"])
+    assert patches == pytest.approx([120 * 160 / 7**2, 120 * 160 / 3.5**2], rel=0.03)
+    for each, settings in zip(swept, variations):
+        assert each.as_dict() == stocked.evaluate(images=["scene100"], **settings).as_dict()

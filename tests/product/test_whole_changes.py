@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import superdb
 from superdb.methods.exemplar import build as exemplar_build
-from superdb.outputs import OutputWriter
+from superdb.outputs.writer import OutputWriter
 from superdb.store import builds, saved_parses
 
 PHOTO, TRUTH = scene(50)

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from pgvector import HalfVector
 
-from superdb.store import builds, loading
-from superdb.store.exemplar import crowds, exemplars
+from superdb.methods.exemplar.patches.clustering import Exemplars
+from superdb.store import builds, crowds, loading
+from superdb.store.exemplar import exemplars
 from superdb.vision.near_equal import crowd_leaders
 from superdb.vision.vectors import normalise
 
@@ -44,7 +45,12 @@ class Stock:
                        VALUES (gen_random_uuid(), 'train', 1, 1, '', '', '') RETURNING id"""
                 )
                 builds.claim_image(connection, build, image_id)
-                exemplars.write(connection, build, image_id, embeddings, *zeros.T[:3], zeros)
+                exemplars.write(
+                    connection,
+                    build,
+                    image_id,
+                    vars(Exemplars(embeddings, *zeros.T[:3], zeros, zeros)),
+                )
                 self.stored[image_id] = embeddings.astype(np.float16)
                 added.append(image_id)
         with self.database.connection() as connection:
@@ -64,7 +70,7 @@ class Stock:
         build, hits = self.build, 0
         for query in queries:
             rows = exemplars.nearest(self.database, build, query[None], COUNT, excluded)
-            found = exemplars.StoredExemplars.from_rows(rows)
+            found = Exemplars(**exemplars.as_arrays(rows))
             assert len(found.areas) == COUNT and not set(found.image_ids) & set(excluded)
             hits += (found.embeddings @ query >= np.sort(allowed @ query)[-COUNT] - 1e-3).sum()
         return hits / COUNT / len(queries)

@@ -82,7 +82,7 @@ def test_a_failed_step_of_an_upgrade_is_tried_again_at_the_next_opening(empty, m
 
     empty.sql("INSERT INTO pending_upgrades VALUES ('builds')", write=True)
     with monkeypatch.context() as patched:
-        patched.setattr(upgrade, "_complete_builds", offline)
+        patched.setitem(upgrade._STEPS, "builds", offline)
         with superdb.open(empty.url) as collection:
             assert collection.sql("TABLE pending_upgrades") and "No network." in caplog.text
     with superdb.open(empty.url) as collection:

@@ -24,7 +24,7 @@ def database(stocked):
 def votes(database):
     with builds.reading(database, "slico100") as build:
         return superparsing.gather(
-            database, build, Query(Raster(scene(50)[0]), threads=2), LocalSettings()
+            database, build, (), Query(Raster(scene(50)[0]), threads=2), LocalSettings()
         )
 
 
@@ -50,7 +50,7 @@ def test_radius_searches_are_exact_without_pruning(stocked, votes, monkeypatch):
         neighbourhoods, "cells_to_search", lambda v, c, r: np.ones((len(v), len(c)))
     )
     unpruned = superparsing.gather(
-        votes.database, votes.build, Query(Raster(scene(50)[0])), LocalSettings()
+        votes.database, votes.build, (), Query(Raster(scene(50)[0])), LocalSettings()
     )
     exact = exact_votes(stocked, votes)
     assert np.abs(unpruned.votes - exact).sum() <= 1e-3 * exact.sum()  # rounding at the radius

@@ -7,7 +7,7 @@ from scenes import scene, write_scenes
 import superdb
 from superdb import SuperdbError
 from superdb.store import backup, loading
-from superdb.workflows import ingest
+from superdb.workflows.ingest import storing as ingest
 
 
 def test_removed_images_give_their_space_back(tmp_path, stocked_backup):

@@ -30,19 +30,30 @@ def file_of(pixels, image_format="PNG", **options):
 
 
 class Sent:
-    """A photo on the server, with edits that start untouched."""
+    """A photo on the server."""
 
     def __init__(self, api, reply):
         self.api, self.about = api, reply.raise_for_status().json()
         self.path = f"photos/{self.about['id']}"
-        self.edits = np.full((self.about["grid"]["height"], self.about["grid"]["width"]), -1, "<i4")
+        self.shape = self.about["height"], self.about["width"]
 
-    def grid(self, verb, action, **query):
-        reply = self.api.request(verb, f"{self.path}/{action}", params=query).raise_for_status()
-        return np.frombuffer(reply.content, "<u2").reshape(self.edits.shape)
+    def guess(self):
+        """Labels, and confidence in percent."""
+        data, size = (
+            self.api.get(f"{self.path}/guess").raise_for_status().content,
+            np.prod(self.shape),
+        )
+        return np.frombuffer(data, "<u2", size).reshape(self.shape), np.frombuffer(
+            data[2 * size :], "u1"
+        )
 
-    def send_edits(self, action, **query):
-        return self.api.post(f"{self.path}/{action}", params=query, content=self.edits.tobytes())
+    def paint(self, label, left, top, right, bottom):
+        corners = [[left, top], [right, top], [right, bottom], [left, bottom]]
+        edit = {"id": str(corners), "kind": "polygon", "label": label, "points": corners}
+        self.api.post(f"{self.path}/edits", json=edit).raise_for_status()
+
+    def save(self):
+        return self.api.post(f"{self.path}/commit").raise_for_status().json()["stored"]
 
 
 def upload(api, data, name="photo.png"):
@@ -52,8 +63,8 @@ def upload(api, data, name="photo.png"):
 def test_a_parse_is_the_python_calls(stocked, api_of):
     api, data = api_of(stocked), file_of(scene(200)[0])
     expected, photo = stocked.parse(data), upload(api, data)
-    assert np.array_equal(photo.grid("POST", "parse"), expected.labels)
-    assert abs(photo.grid("GET", "confidence").mean() - 100 * expected.confidence.mean()) < 1
+    assert np.array_equal(photo.guess()[0], expected.labels)
+    assert abs(photo.guess()[1].mean() - 100 * expected.confidence.mean()) < 1
     mask = api.post("parse", params={"format": "mask"}, content=data).content
     assert np.array_equal(Image.open(io.BytesIO(mask)), expected.labels)
     assert api.post("parse", content=data).json()["segments"][0]["class"] in ("sky", "grass")
@@ -93,18 +104,14 @@ def test_mistakes_get_a_message(stocked, api_of, scenes, monkeypatch):
     api = api_of(stocked)
     photo = upload(api, file_of(scene(200)[0]))
     path_on_server = str(scenes / "train/images/scene0.png")
-    photo.edits[0, 0] = 777
     for reply, words in [
         (api.post("parse", content=path_on_server), "not an image"),
         (api.post("photos", content=b""), "is empty"),
         (api.post("photos/stored", params={"image": path_on_server}), "No stored image"),
         (api.post("photos/stored", params={"image": "a\0b"}), "image: "),
-        (api.post("photos/gone/parse"), "Send it again"),
-        (api.post(f"{photo.path}/parse?method=magic"), "no method magic"),
+        (api.get("photos/gone/guess"), "Send it again"),
+        (api.get(f"{photo.path}/guess?method=magic"), "no method magic"),
         (api.get(f"{photo.path}/explanation?x=999&y=0"), "outside the image"),
-        (api.post(f"{photo.path}/save", content=b"short"), "120 rows of 160"),
-        (photo.send_edits("save"), "id 777"),
-        (photo.send_edits("export"), "id 777"),
         (api.get("images/thumbnail?image=scene0&box=150,0,50,5"), "not inside"),
         (api.post("classes?name=+"), "printable"),
         (api.post("classes/77/delete"), "merged or deleted"),
@@ -129,31 +136,31 @@ def test_a_turned_photo_is_saved_upright_with_a_high_class_id(few, api_of):
     few.sql("INSERT INTO classes (id, name) VALUES (300, 'kite')", write=True)
     data = file_of(np.rot90(scene(200)[0]), "JPEG", exif=exif)
     photo = upload(api, data, "../up/turned.jpg")
-    assert "nothing to save" in photo.send_edits("save").json()["error"]
-    photo.edits[:40] = 300
-    assert photo.send_edits("save").json() == {"stored": "turned"}
+    assert photo.save() is None
+    photo.paint(300, 0, 0, 160, 40)
+    assert photo.save().startswith("turned#")
 
     again = upload(api, data, "turned.jpg")
-    again.edits[100:] = ROAD
-    again.send_edits("save").raise_for_status()
+    again.paint(ROAD, 0, 100, 160, 120)
+    again.save()
     expected = np.full((120, 160), UNLABELLED)
     expected[:40], expected[100:] = 300, ROAD
     assert np.array_equal(few.image("turned").mask, expected)
-    assert np.array_equal(again.grid("GET", "truth"), expected)
-    exported = again.send_edits("export", labels="truth").content
-    assert np.array_equal(Image.open(io.BytesIO(exported)), expected)
+    assert api.get(f"{again.path}/labels/0/0/0").content == expected.astype("<u2").tobytes()
+    download = zipfile.ZipFile(io.BytesIO(api.get(f"{again.path}/download?labels=truth").content))
+    assert np.array_equal(Image.open(download.open("masks/turned.png")), expected)
 
 
-def test_fixing_an_image_larger_than_its_grid_keeps_its_untouched_pixels(few, api_of):
+def test_fixing_a_large_image_keeps_its_untouched_pixels(few, api_of):
     api = api_of(few)
     mask = np.full((500, 3000), SKY, np.uint16)
-    mask[1::2, 1500:] = GRASS  # stripes that no smaller grid could hold
+    mask[1::2, 1500:] = GRASS  # stripes that no smaller copy could hold
     pixels = np.asarray(Image.fromarray(scene(200)[0]).resize((3000, 500)))
     few.add(file_of(pixels, "JPEG"), mask, "large")
     photo = Sent(api, api.post("photos/stored?image=large"))
-    assert photo.edits.shape == (213, 1280)
-    photo.edits[:, :320], photo.edits[:, 320:640] = ROAD, UNLABELLED
-    photo.send_edits("save").raise_for_status()
+    photo.paint(ROAD, 0, 0, 750, 500)
+    photo.paint(UNLABELLED, 750, 0, 1500, 500)
+    photo.save()
     mask[:, :750], mask[:, 750:1500] = ROAD, UNLABELLED
     assert np.array_equal(few.image("large").mask, mask)
 
@@ -161,11 +168,11 @@ def test_fixing_an_image_larger_than_its_grid_keeps_its_untouched_pixels(few, ap
 def test_clients_parse_while_another_saves(few, api_of):
     api = api_of(few)
     photos = [upload(api, file_of(scene(seed)[0]), f"{seed}.png") for seed in range(200, 205)]
-    photos[0].edits[:30] = SKY
+    photos[0].paint(SKY, 0, 0, 160, 30)
     with ThreadPoolExecutor(5) as clients:
-        saved = clients.submit(photos[0].send_edits, "save")
-        corners = clients.map(lambda photo: photo.grid("POST", "parse")[0, 0], photos[1:])
-    assert saved.result().json() == {"stored": "200"}
+        saved = clients.submit(photos[0].save)
+        corners = clients.map(lambda photo: photo.guess()[0][0, 0], photos[1:])
+    assert saved.result().startswith("200#")
     assert list(corners) == [SKY] * 4
 
 
@@ -215,7 +222,7 @@ def test_a_large_scene_is_painted_and_stored_by_its_labelled_squares(empty, api_
     assert {0, 1} < set(np.frombuffer(restarted.get(f"{path}/labels/4/0/0").content, "<u2"))
 
 
-def test_an_accepted_parse_keeps_thin_lines_on_an_image_larger_than_its_preview(empty, api_of):
+def test_an_accepted_parse_keeps_thin_lines_on_a_large_image(empty, api_of):
     lines = np.zeros((700, 1400), bool)
     lines[19::40] = lines[20::40] = lines[:, 29::50] = lines[:, 30::50] = True
     pixels = np.random.default_rng(0).normal(190 - 130 * lines, 8).clip(0, 255).astype(np.uint8)
@@ -233,7 +240,7 @@ def test_an_accepted_parse_keeps_thin_lines_on_an_image_larger_than_its_preview(
         stroke = {"id": str(number), "label": empty.add_class(name), "size": size, "points": points}
         api.post(f"{path}/edits", json=STROKE | stroke).raise_for_status()
         api.get(f"{path}/guess?box=0,0,320,320")
-    assert json.loads(api.get(f"{path}/guess").headers["x-guess"])["step"] == 2
+    assert json.loads(api.get(f"{path}/guess?level=1").headers["x-guess"])["step"] == 2
     api.post(f"{path}/edits", json={"id": "all", "kind": "accept"}).raise_for_status()
     download = zipfile.ZipFile(io.BytesIO(api.get(f"{path}/download?labels=truth").content))
     found = np.asarray(Image.open(download.open("masks/photo.png"))) == 1

@@ -86,25 +86,9 @@ def pillow_samples(image: Image.Image) -> np.ndarray:
     return np.array(image if image.mode == "RGB" else image.convert("RGB"))
 
 
-def upright_size(data: bytes, name: str) -> tuple[int, int]:
-    """The image's height and width, from its header alone."""
-    if is_tiff(data):
-        from superdb.formats.images.tiff import open_tiff
-
-        return open_tiff(data, name).shape
+def orientation_of(data: bytes, name: str) -> int:
     with open_image(data, name) as image:
-        turned = _orientation(image) in (5, 6, 7, 8)
-        return (image.width, image.height) if turned else (image.height, image.width)
-
-
-def turn_like(mask: np.ndarray, data: bytes, name: str) -> np.ndarray:
-    """Turn a mask of an image's stored pixels as that image is turned."""
-    if is_tiff(data):
-        from superdb.formats.images.tiff import orientation_of
-
-        return turn(mask, orientation_of(data, name))
-    with open_image(data, name) as image:
-        return turn(mask, _orientation(image))
+        return _orientation(image)
 
 
 def turn(pixels: np.ndarray, orientation: int) -> np.ndarray:

@@ -1,8 +1,5 @@
 """Projections. Only this needs rasterio, from the extra `geo`."""
 
-import io
-from functools import lru_cache
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +8,7 @@ import numpy as np
 from superdb.core.errors import SuperdbError
 from superdb.core.geometry import Position, Window
 from superdb.core.raster import Raster
+from superdb.formats.images.tiff_tags import crs_of
 
 
 def to_pixels(
@@ -29,17 +27,6 @@ def to_pixels(
     a, b, c, d, e, f = position.transform
     columns, rows = np.linalg.solve([[a, b], [d, e]], [np.subtract(xs, c), np.subtract(ys, f)])
     return columns, rows
-
-
-def crs_of(position: Position) -> Any:
-    """rasterio's `CRS`, or None where the file names no projection."""
-    return _crs_of(Position((1, 0, 1, 0, -1, 1), position.keys, position.numbers, position.text))
-
-
-def unit_metres(position: Position) -> float:
-    """The length of a projection's unit, or 0 where it can't be known."""
-    crs = find_spec("rasterio") and crs_of(position)
-    return crs.linear_units_factor[1] if crs and crs.is_projected else 0
 
 
 def on_same_grid(image: Raster, mask: Raster) -> bool:
@@ -70,19 +57,6 @@ def warp_mask(path: Path, image: Raster, window: Window) -> np.ma.MaskedArray:
             f"{path}: can't be moved onto its image's grid ({error}). "
             "Save it with the image's size, position and projection."
         ) from error
-
-
-@lru_cache(maxsize=16)
-def _crs_of(position: Position) -> Any:
-    """GDAL knows what the keys mean, so it is given a file of one pixel that has them."""
-    import tifffile
-
-    from superdb.formats.images.tiff_tags import tags_for
-
-    file = io.BytesIO()
-    tifffile.imwrite(file, np.zeros((1, 1), np.uint8), extratags=tags_for(position, None))
-    with _rasterio().MemoryFile(file.getvalue()) as memory, memory.open() as opened:
-        return opened.crs
 
 
 def _rasterio() -> Any:

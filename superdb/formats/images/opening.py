@@ -10,14 +10,19 @@ from superdb.core.errors import SuperdbError
 from superdb.core.limits import MAX_BANDS
 from superdb.core.raster import Raster
 from superdb.core.samples import looks_like_opacity
+from superdb.formats.images import tiff
 from superdb.formats.images.decoding import (
     check_size,
     decode_photo,
     is_tiff,
+    open_image,
+    orientation_of,
     pillow_samples,
     read_file,
+    turn,
 )
 from superdb.formats.images.encoding import encode_image
+from superdb.formats.images.tiff_writing import encode_raster
 
 PathLike = str | os.PathLike[str]
 ImageLike = PathLike | bytes | np.ndarray | Image.Image | Raster
@@ -36,10 +41,22 @@ def open_raster(image: ImageLike, name: str = "The image") -> Raster:
     name = name_of(image, name)
     if not is_tiff(file):
         return Raster(decode_photo(file if isinstance(file, bytes) else read_file(file), name))
-    from superdb.formats.images.tiff import open_tiff
-
-    raster = open_tiff(file, name)
+    raster = tiff.open_tiff(file, name)
     return raster if raster.is_large or raster.axes else raster.read()
+
+
+def upright_size(data: bytes, name: str) -> tuple[int, int]:
+    """The image's height and width, from its header alone."""
+    if is_tiff(data):
+        return tiff.open_tiff(data, name).shape
+    with open_image(data, name) as image:
+        is_turned = orientation_of(data, name) in (5, 6, 7, 8)
+        return (image.width, image.height) if is_turned else (image.height, image.width)
+
+
+def turn_like(mask: np.ndarray, data: bytes, name: str) -> np.ndarray:
+    """Turn a mask of an image's stored pixels as that image is turned."""
+    return turn(mask, (tiff.orientation_of if is_tiff(data) else orientation_of)(data, name))
 
 
 def name_of(image: ImageLike, otherwise: str = "The image") -> str:
@@ -59,8 +76,6 @@ def as_file(image: ImageLike, name: str | None) -> tuple[str, bytes]:
     is_plain = not (raster.pixel_size or raster.position or raster.has_alpha or raster.chosen_bands)
     if raster.is_photo and is_plain and raster.no_data is None:
         return name, encode_image(Image.fromarray(raster.rgb), "PNG")
-    from superdb.formats.images.tiff_writing import encode_raster
-
     return name, encode_raster(raster)
 
 

@@ -18,7 +18,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPageSe
 from superdb.core.errors import SuperdbError
 from superdb.core.geometry import Window
 from superdb.core.limits import MAX_BANDS, MAX_PIXELS, MAX_PLANES, MAX_WINDOWED_PIXELS
-from superdb.core.raster import PAGES, Raster, Source
+from superdb.core.raster import PAGES, LazyPixels, Raster
 from superdb.core.samples import looks_like_opacity
 from superdb.formats.images import tiff_tags
 from superdb.formats.images.decoding import (
@@ -47,22 +47,21 @@ def open_tiff(file: Path | bytes, name: str | None = None, raw: bool = False) ->
         tiff = _open(file)
         series = _alike(tiff, name)
         page = series[0].keyframe
-        source = _TiffSource(series, name, raw)
+        source = _TiffPixels(series, name, raw)
         weakref.finalize(source, tiff.close)
         _check_limits(source, name)
         position = tiff_tags.position(page)
         pixel_size = tiff_tags.pixel_size(tiff, page, position, source.shape[:2])
         height, width, bands = source.shape
         is_colour = page.photometric not in _GREY
-        is_scene = bool(page.is_tiled or position or pixel_size)
-        is_photo = is_colour and bands <= 4 and not is_scene
+        is_photo = is_colour and bands <= 4 and not (page.is_tiled or position or pixel_size)
         is_large = height * width > MAX_PIXELS or (
             height * width * max(bands, 3) >= 3 * _LARGE and not is_photo
         )
-        samples: Source | np.ndarray = source
+        samples: LazyPixels | np.ndarray = source
         masks = [s for s in tiff.series if s.keyframe.is_mask and s.shape == (height, width)]
         if masks and position and not (raw or source.axes):
-            samples = _Masked(source, _TiffSource(masks[:1], name, raw=True))
+            samples = _Masked(source, _TiffPixels(masks[:1], name, raw=True))
         elif not (is_large or source.axes):
             orientation = _orientation(page)
             if not raw and _is_for_pillow(page):
@@ -78,7 +77,6 @@ def open_tiff(file: Path | bytes, name: str | None = None, raw: bool = False) ->
             is_colour=is_colour and "C" not in series[0].axes,
             has_alpha=isinstance(samples, _Masked)
             or (not raw and samples.shape[2] == bands and _has_alpha(page, source)),
-            is_scene=is_scene,
             is_large=is_large,
         )
 
@@ -95,7 +93,7 @@ def orientation_of(data: bytes, name: str) -> int:
 
 
 @dataclass(eq=False)
-class _TiffSource:
+class _TiffPixels:
     """One series of a file, or several of one shape, which then make the first axis."""
 
     series: Sequence[TiffPageSeries]
@@ -117,7 +115,7 @@ class _TiffSource:
         self.shape = height, width, bands if self._palette is None else 3
         self.dtype = self._as_shown(np.zeros((1, 1, 1), first.dtype)).dtype
         self.reductions = [
-            _TiffSource([each.levels[level] for each in self.series], self.name, self.raw)
+            _TiffPixels([each.levels[level] for each in self.series], self.name, self.raw)
             for level in range(1, min(len(each.levels) for each in self.series))
             if first.levels[0] is first
         ]
@@ -182,8 +180,8 @@ class _TiffSource:
 class _Masked:
     """An image with GDAL's mask of its no-data, which is given as a last band of opacity."""
 
-    image: Source
-    mask: Source
+    image: LazyPixels
+    mask: LazyPixels
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -194,7 +192,7 @@ class _Masked:
         return self.image.dtype
 
     @property
-    def reductions(self) -> Sequence[Source]:
+    def reductions(self) -> Sequence[LazyPixels]:
         return [_Masked(*pair) for pair in zip(self.image.reductions, self.mask.reductions)]
 
     def read(self, plane: int, window: Window) -> np.ndarray:
@@ -256,7 +254,7 @@ def _letters(series: TiffPageSeries) -> str:
     return series.axes.replace("I", "Z" if series.kind == "imagej" else PAGES)
 
 
-def _check_limits(source: _TiffSource, name: str) -> None:
+def _check_limits(source: _TiffPixels, name: str) -> None:
     height, width, bands = source.shape
     if source.dtype.kind not in "biuf" or not height * width:
         raise SuperdbError(
@@ -298,7 +296,7 @@ def _palette(page: Any) -> np.ndarray:
     return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
 
 
-def _has_alpha(page: Any, source: _TiffSource) -> bool:
+def _has_alpha(page: Any, source: _TiffPixels) -> bool:
     if page.extrasamples[-1:] not in ((EXTRASAMPLE.ASSOCALPHA,), (EXTRASAMPLE.UNASSALPHA,)):
         return False
     height, width, _ = source.shape

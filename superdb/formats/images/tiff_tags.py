@@ -1,12 +1,15 @@
 """What a TIFF's tags say of its no-data, pixel size and position, and the tags that say so."""
 
+import io
 import math
+from functools import lru_cache
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-from tifffile import RESUNIT, TiffFile
+from tifffile import RESUNIT, TiffFile, imwrite
 
-from superdb.core.geometry import METRES, PixelSize, Position
+from superdb.core.geometry import METRES, PixelSize, Position, unit_named
 
 _PIXEL_SCALE, _TIE_POINTS, _TRANSFORMATION = 33550, 33922, 34264
 _KEYS, _NUMBERS, _TEXT = 34735, 34736, 34737
@@ -18,10 +21,6 @@ _PROJECTION, _WEB_MERCATOR = 3072, 3857
 _LINEAR_UNIT, _UNIT_METRES = 3076, {9001: 1.0, 9002: 0.3048, 9003: 1200 / 3937}
 _EARTH_RADIUS, _ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669437999014  # WGS 84
 
-_UNIT_NAMES = {
-    **dict.fromkeys(["um", "μm", "\\u00b5m", "micron", "microns", "micrometer"], "µm"),
-    **{"nanometer": "nm", "millimeter": "mm", "meter": "m", "å": "Å"},
-}
 # A coarser resolution in inches or centimetres is a printer's or a screen's, not a measurement.
 _LARGEST_BARE_PIXEL = 8e-6
 
@@ -80,6 +79,27 @@ def tags_for(place: Position | None, missing: float | None) -> list[tuple]:
     ]
 
 
+def crs_of(place: Position) -> Any:
+    """rasterio's `CRS`, or None where the file names no projection."""
+    return _crs_of(Position((1, 0, 1, 0, -1, 1), place.keys, place.numbers, place.text))
+
+
+@lru_cache(maxsize=16)
+def _crs_of(place: Position) -> Any:
+    """GDAL knows what the keys mean, so it is given a file of one pixel that has them."""
+    from rasterio import MemoryFile
+
+    imwrite(file := io.BytesIO(), np.zeros((1, 1), np.uint8), extratags=tags_for(place, None))
+    with MemoryFile(file.getvalue()) as memory, memory.open() as opened:
+        return opened.crs
+
+
+def _unit_metres(place: Position) -> float:
+    """The length of a projection's unit, or 0 where it can't be known."""
+    crs = find_spec("rasterio") and crs_of(place)
+    return crs.linear_units_factor[1] if crs and crs.is_projected else 0
+
+
 def pixel_size(
     tiff: TiffFile, page: Any, place: Position | None, shape: tuple[int, ...]
 ) -> PixelSize | None:
@@ -96,23 +116,18 @@ def pixel_size(
     described = tiff.imagej_metadata or (tiff.shaped_metadata or [{}])[0]
     if "unit" in described:
         return _size(1 / down, 1 / across, described["unit"], described.get("spacing"))
-    metres = {RESUNIT.INCH: 0.0254, RESUNIT.CENTIMETER: 0.01}.get(page.resolutionunit)
+    metres = {RESUNIT.INCH: METRES["in"], RESUNIT.CENTIMETER: METRES["cm"]}.get(page.resolutionunit)
     if metres and metres / across < _LARGEST_BARE_PIXEL:
         return _size(1e6 * metres / down, 1e6 * metres / across, "µm")
     return None
 
 
 def _size(height: Any, width: Any, unit: Any, depth: Any = None) -> PixelSize | None:
-    unit = _unit(unit)
+    unit = unit_named(unit)
     if unit not in METRES or not height or not width:
         return None
     size = PixelSize(float(height), float(width), unit, float(depth) if depth else None)
     return size if 0 < size.height < math.inf and 0 < size.width < math.inf else None
-
-
-def _unit(name: Any) -> str:
-    name = str(name).strip().lower()
-    return _UNIT_NAMES.get(name, name)
 
 
 def _ome_size(xml: str) -> PixelSize | None:
@@ -121,10 +136,13 @@ def _ome_size(xml: str) -> PixelSize | None:
     pixels = fromstring(xml).find(".//{*}Pixels")
     if pixels is None:
         return None
-    unit = _unit(pixels.get("PhysicalSizeXUnit", "µm"))
+    unit = unit_named(pixels.get("PhysicalSizeXUnit", "µm"))
     width, height, depth = (
         float(pixels.get(f"PhysicalSize{axis}", 0))
-        * (METRES.get(_unit(pixels.get(f"PhysicalSize{axis}Unit", "µm")), 0) / METRES.get(unit, 1))
+        * (
+            METRES.get(unit_named(pixels.get(f"PhysicalSize{axis}Unit", "µm")), 0)
+            / METRES.get(unit, 1)
+        )
         for axis in "XYZ"
     )
     return _size(height or width, width, unit, depth)
@@ -140,9 +158,7 @@ def _ground_size(place: Position, shape: tuple[int, ...]) -> PixelSize | None:
         latitude = math.atan(math.sinh(y / _EARTH_RADIUS))
         east, north = _metres_a_radian(latitude) * [1, math.cos(latitude)] / _EARTH_RADIUS
     elif model == _PROJECTED:
-        from superdb.formats.images.maps import unit_metres
-
-        east = north = _UNIT_METRES.get(_key(place.keys, _LINEAR_UNIT)) or unit_metres(place)
+        east = north = _UNIT_METRES.get(_key(place.keys, _LINEAR_UNIT)) or _unit_metres(place)
     else:
         return None
     return _size(math.hypot(b * east, e * north), math.hypot(a * east, d * north), "m")

@@ -9,8 +9,9 @@ from typing import IO, Any
 import numpy as np
 import tifffile
 
-from superdb.core.geometry import METRES, Window, grid
+from superdb.core.geometry import METRES, Window
 from superdb.core.raster import Raster
+from superdb.core.tiling import grid
 from superdb.formats.images.tiff_tags import tags_for
 
 TILE = 512

@@ -11,11 +11,13 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from superdb.core.errors import SuperdbError
-from superdb.core.geometry import Window, grid
+from superdb.core.geometry import Window
 from superdb.core.raster import Raster
+from superdb.core.tiling import grid
 from superdb.formats.classes.colours import TRANSPARENT, pack_pixels
 from superdb.formats.folder.files import is_array
 from superdb.formats.images.decoding import check_size, is_tiff, open_image, read_file
+from superdb.formats.images.tiff import open_tiff
 
 NO_DATA = -1
 ALPHA = 3
@@ -56,8 +58,6 @@ class MaskFile:
         if is_array(path):
             self.raster = _open_array(path)
         elif is_tiff(path):
-            from superdb.formats.images.tiff import open_tiff
-
             self.raster = open_tiff(path, raw=True)
 
     @property
@@ -77,7 +77,7 @@ class MaskFile:
             whole, part = self._picture, window.slices if window else ...
             rgba = None if whole.rgba is None else whole.rgba[part]
             return replace(whole, codes=whole.codes[part], rgba=rgba)
-        source, window = self.raster.source, window or self.raster.whole
+        source, window = self.raster.pixels, window or self.raster.whole
         samples = (
             source[window.slices] if isinstance(source, np.ndarray) else source.read(plane, window)
         )
@@ -96,7 +96,7 @@ class MaskFile:
         """Pillow knows palettes, colour spaces and lossy compression."""
         if (raster := self.raster) is None:
             return True
-        is_plain = raster.source.dtype in (np.uint8, bool) and raster.source.shape[2] in (1, 3, 4)
+        is_plain = raster.pixels.dtype in (np.uint8, bool) and raster.pixels.shape[2] in (1, 3, 4)
         is_special = self.is_in_parts or raster.no_data or is_array(self.path)
         return is_plain and not is_special and _pillow_opens(self.path)
 

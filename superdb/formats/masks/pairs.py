@@ -13,6 +13,7 @@ from superdb.core.raster import Raster
 from superdb.formats.assembly import assemble, cut_entries, is_cut, other_size
 from superdb.formats.images import maps
 from superdb.formats.images.decoding import is_tiff
+from superdb.formats.images.tiff import open_tiff
 from superdb.formats.masks.files import NO_DATA, Kind, MaskFile, RawMask, from_samples
 from superdb.formats.sample import Entry, Sample
 
@@ -47,8 +48,6 @@ def entries_of(pair: Pair, interpret: Interpreter) -> list[Entry]:
 def _read_whole(pair: Pair, paths: list[Path], interpret: Interpreter) -> Sample:
     files = [MaskFile(path) for path in paths]
     if is_tiff(pair.image) and files[0].raster and files[0].raster.position:
-        from superdb.formats.images.tiff import open_tiff
-
         image = open_tiff(pair.image)
         found = interpret(*(_read_on(pair.image, image, file, 0, image.whole) for file in files))
     else:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from superdb.formats.shapes.pieces import Pieces
+from superdb.formats.shapes.regions import Partition
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Region:
     contour: np.ndarray  # (N, 1, 2): x and y of its outermost pixels
 
 
-def find_regions(pieces: Pieces) -> list[Region]:
+def find_regions(pieces: Partition) -> list[Region]:
     """In drawing order, the largest first. The background is drawn only where it fills a hole."""
     from scipy.ndimage import find_objects  # slow to import
 

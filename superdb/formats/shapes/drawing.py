@@ -3,16 +3,16 @@
 import math
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import cv2
 import numpy as np
 
 from superdb.core.annotation import Annotation
+from superdb.core.geometry import Window
 from superdb.core.limits import UNLABELLED
 
-Box = tuple[int, int, int, int]  # left, top, right, bottom; the last two lie just outside
 Size = tuple[int, ...]  # height and width
 
 # The sizes at which labelme's own conversion draws what has no area. All formats follow it.
@@ -27,8 +27,8 @@ warnings.filterwarnings("ignore", "__array__ implementation", module="pycocotool
 class Figure:
     """A set of pixels."""
 
-    box: Box  # may overhang the image
-    fill: Callable[[Box], np.ndarray]  # any part of the box, as bool
+    box: Window  # may overhang the image
+    fill: Callable[[Window], np.ndarray]  # any part of the box, as bool
     area: float = 0
 
 
@@ -41,34 +41,23 @@ class Shape:
 
 
 def draw(
-    shapes: Iterable[Shape], window: Box, value_of: Callable[[str], int], background: int
+    shapes: Iterable[Shape], window: Window, value_of: Callable[[str], int], background: int
 ) -> Annotation:
     """Later shapes cover earlier ones. `background` is the value of what none covers."""
-    left, top, right, bottom = window
-    labels = np.full((bottom - top, right - left), background, np.uint16)
+    labels = np.full(window.shape, background, np.uint16)
     objects = np.zeros(labels.shape, np.int32)
     numbers: dict[Hashable, int] = {}
     for shape in shapes:
-        if not (box := _overlap(shape.figure.box, window)):
+        if not all((box := shape.figure.box.overlap(window)).shape):
             continue
         value = UNLABELLED if shape.name is None else value_of(shape.name)
         is_object = shape.key is not None and value not in (background, UNLABELLED)
         number = numbers.setdefault((value, shape.key), len(numbers) + 1) if is_object else 0
         inside = shape.figure.fill(box)
-        place = _slices(box, window)
+        place = box.inside(window).slices
         np.copyto(labels[place], value, where=inside)
         np.copyto(objects[place], number, where=inside)
     return Annotation(labels, objects=objects if numbers else None)
-
-
-def _overlap(one: Box, other: Box) -> Box | None:
-    left, top = max(one[0], other[0]), max(one[1], other[1])
-    right, bottom = min(one[2], other[2]), min(one[3], other[3])
-    return (left, top, right, bottom) if left < right and top < bottom else None
-
-
-def _slices(box: Box, outer: Box) -> tuple[slice, slice]:
-    return slice(box[1] - outer[1], box[3] - outer[1]), slice(box[0] - outer[0], box[2] - outer[0])
 
 
 def largest_first(shapes: Iterable[Shape]) -> list[Shape]:
@@ -84,16 +73,12 @@ def checked_points(coordinates: object, size: Size) -> np.ndarray:
     return points
 
 
-def box_around(points: np.ndarray, margin: float = 0) -> Box:
+def box_around(points: np.ndarray, margin: float = 0) -> Window:
     if not len(points):
-        return 0, 0, 0, 0
+        return Window(0, 0, 0, 0)
     (left, top), (right, bottom) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
-    return (
-        int(left - margin) - 1,
-        int(top - margin) - 1,
-        int(right + margin) + 2,
-        int(bottom + margin) + 2,
-    )
+    start = int(top - margin) - 1, int(left - margin) - 1
+    return Window.between(*start, int(bottom + margin) + 2, int(right + margin) + 2)
 
 
 def polygons(parts: Iterable[Sequence[np.ndarray]]) -> Figure:
@@ -106,27 +91,26 @@ def polygons(parts: Iterable[Sequence[np.ndarray]]) -> Figure:
     if not kept:
         return bitmap(np.zeros((0, 0), bool))
 
-    def fill(window: Box) -> np.ndarray:
-        inside = np.zeros((window[3] - window[1], window[2] - window[0]), bool)
+    def fill(window: Window) -> np.ndarray:
+        inside = np.zeros(window.shape, bool)
         for (outer, outer_box), *holes in kept:
-            if box := _overlap(outer_box, window):
+            if all((box := outer_box.overlap(window)).shape):
                 own = _fill_ring(outer, box)
                 for hole, hole_box in holes:
-                    if shown := _overlap(hole_box, box):
-                        own[_slices(shown, box)] &= ~_fill_ring(hole, shown)
-                inside[_slices(box, window)] |= own
+                    if all((shown := hole_box.overlap(box)).shape):
+                        own[shown.inside(box).slices] &= ~_fill_ring(hole, shown)
+                inside[box.inside(window).slices] |= own
         return inside
 
-    rings, boxes = zip(*(part[0] for part in kept))
-    lefts, tops, rights, bottoms = zip(*boxes)
+    rings = [part[0][0] for part in kept]
     area = sum(cv2.contourArea((ring - ring[0]).astype(np.float32)) for ring in rings)
-    return Figure((min(lefts), min(tops), max(rights), max(bottoms)), fill, area)
+    return Figure(box_around(np.vstack(rings)), fill, area)
 
 
-def _fill_ring(ring: np.ndarray, box: Box) -> np.ndarray:
+def _fill_ring(ring: np.ndarray, box: Window) -> np.ndarray:
     from pycocotools.mask import decode, frPyObjects  # slow to import
 
-    [encoded] = frPyObjects([(ring - box[:2]).ravel().tolist()], box[3] - box[1], box[2] - box[0])
+    [encoded] = frPyObjects([(ring - (box.left, box.top)).ravel().tolist()], *box.shape)
     # OpenCV turns its column-major result round far faster than NumPy reads across it.
     return cv2.transpose(decode(encoded).T).view(bool)
 
@@ -173,8 +157,8 @@ def turned(points: np.ndarray, pivot: np.ndarray, degrees: float) -> np.ndarray:
 
 def bitmap(inside: np.ndarray, left: int = 0, top: int = 0) -> Figure:
     """`inside` is a bool patch, with its corner at this pixel of the image."""
-    own = left, top, left + inside.shape[1], top + inside.shape[0]
-    return Figure(own, lambda box: inside[_slices(box, own)], int(np.count_nonzero(inside)))
+    own = Window(top, left, *inside.shape)
+    return Figure(own, lambda box: inside[box.inside(own).slices], int(np.count_nonzero(inside)))
 
 
 def runs(counts: np.ndarray, size: Size, *, by_column: bool = False) -> Figure:
@@ -191,27 +175,22 @@ def runs(counts: np.ndarray, size: Size, *, by_column: bool = False) -> Figure:
     low, high = int(starts.min()), int((starts + lengths).max())
     if high > length:  # a run goes on in the next line
         low, high = 0, length
-    own = (first, low, last, high) if by_column else (low, first, high, last)
+    own = Window.between(*((low, first, high, last) if by_column else (first, low, last, high)))
 
-    def fill(box: Box) -> np.ndarray:
+    def fill(box: Window) -> np.ndarray:
         opens = (lines - first) * (high - low) + starts - low
         edges = np.column_stack([opens, opens + lengths]).ravel()
         steps = np.diff(edges, prepend=0, append=(last - first) * (high - low))
         inside = np.repeat(np.arange(len(steps)) % 2 == 1, steps).reshape(-1, high - low)
-        return bitmap(inside.T if by_column else inside, *own[:2]).fill(box)
+        return bitmap(inside.T if by_column else inside, own.left, own.top).fill(box)
 
     return Figure(own, fill, int(lengths.sum()))
 
 
 def moved(figure: Figure, right: int, down: int) -> Figure:
-    def shift(box: Box, x: int, y: int) -> Box:
-        return box[0] + x, box[1] + y, box[2] + x, box[3] + y
-
-    return replace(
-        figure,
-        box=shift(figure.box, right, down),
-        fill=lambda box: figure.fill(shift(box, -right, -down)),
-    )
+    corner = Window(down, right, 0, 0)
+    box = figure.box._replace(top=figure.box.top + down, left=figure.box.left + right)
+    return Figure(box, lambda part: figure.fill(part.inside(corner)), figure.area)
 
 
 def painted_key(figure: Figure, key: Hashable, is_only_one: bool) -> Hashable | None:

@@ -13,6 +13,8 @@ from superdb.core.errors import SuperdbError
 from superdb.core.geometry import Position
 from superdb.formats.images import maps
 from superdb.formats.images.decoding import is_tiff
+from superdb.formats.images.tiff import open_tiff
+from superdb.formats.images.tiff_tags import crs_of
 from superdb.formats.shapes.drawing import LINE_WIDTH, Size
 
 _DEGREES = "OGC:CRS84"  # longitude and latitude, which GeoJSON has unless it says otherwise
@@ -98,8 +100,6 @@ def placed_image(image: Path) -> tuple[Position | None, Size]:
     """Its position, and if it has one, its size."""
     if not is_tiff(image):
         return None, ()
-    from superdb.formats.images.tiff import open_tiff
-
     raster = open_tiff(image)
     return raster.position, raster.shape
 
@@ -109,7 +109,7 @@ def outline_on_map(rings: list[np.ndarray], position: Position | None) -> list[n
     if position is None or not rings:
         return None
     xs, ys = position.to_map(*np.concatenate(rings).T)
-    if find_spec("rasterio") and (crs := maps.crs_of(position)) and not _is_local(crs):
+    if find_spec("rasterio") and (crs := crs_of(position)) and not _is_local(crs):
         from rasterio.warp import transform
 
         xs, ys = transform(crs, _DEGREES, xs, ys)

@@ -16,7 +16,8 @@ from superdb.formats.assembly import assemble, cut_entries, is_cut, other_size
 from superdb.formats.classes.numbering import NamedClasses
 from superdb.formats.folder.files import original_bytes
 from superdb.formats.folder.names import BACKGROUND
-from superdb.formats.images.decoding import check_size, upright_size
+from superdb.formats.images.decoding import check_size
+from superdb.formats.images.opening import upright_size
 from superdb.formats.sample import Dataset, Entry, Sample
 from superdb.formats.shapes.drawing import Shape, Size, draw
 
@@ -58,12 +59,12 @@ def entries_of(drawn: DrawnImage, named: NamedClasses, layout: str) -> list[Entr
         return shapes, np.array([shape.figure.box for shape in shapes]).reshape(-1, 4)
 
     def draw_window(image: Raster, plane: int, window: Window) -> Annotation | None:
-        box = window.left, window.top, window.right, window.bottom
         with blaming(drawn.annotation, f"{layout} for {drawn.image.name}"):
             shapes, boxes = placed(image.shape)
-            touch = (boxes[:, :2] < box[2:]).all(axis=1) & (boxes[:, 2:] > box[:2]).all(axis=1)
+            starts, stops = boxes[:, :2], boxes[:, :2] + boxes[:, 2:]
+            touch = ((starts < (window.bottom, window.right)) & (stops > window[:2])).all(axis=1)
             own = [shapes[place] for place in np.flatnonzero(touch)]
-            return draw(own, box, named.value_of, named.value_of(BACKGROUND)) if own else None
+            return draw(own, window, named.value_of, named.value_of(BACKGROUND)) if own else None
 
     return cut_entries(drawn.image, drawn.annotation, drawn.split, draw_window)
 
@@ -73,7 +74,7 @@ def read_drawing(drawn: DrawnImage, named: NamedClasses, layout: str) -> Sample:
     with blaming(drawn.annotation, f"{layout} for {drawn.image.name}"):
         size = drawn.size or upright_size(data, str(drawn.image))
         check_size(size[1], size[0], f"{drawn.annotation}: {drawn.image.name}")
-        whole = (0, 0, size[1], size[0])
+        whole = Window(0, 0, *size)
         found = draw(drawn.shapes(size), whole, named.value_of, named.value_of(BACKGROUND))
     return assemble(drawn.image, found.labels, drawn.annotation, drawn.split, data, found.objects)
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from superdb.core.annotation import Annotation
+from superdb.core.geometry import Window
 from superdb.formats.folder.names import background_of
 from superdb.formats.shapes.drawing import Shape, draw, polygons
-from superdb.formats.shapes.pieces import Pieces, find_pieces
+from superdb.formats.shapes.regions import Partition, partition
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ def trace(annotation: Annotation, *, exact: bool = False) -> list[Outline]:
     """The coarsest polygons, and so the easiest to correct, that keep the labels."""
     import shapely  # slow to import
 
-    pieces = find_pieces(annotation)
+    pieces = partition(annotation)
     height, width = pieces.numbers.shape
     faces = shapely.get_parts(shapely.polygonize(shapely.linestrings(_borders(pieces.numbers))))
     xs, ys = shapely.get_coordinates(shapely.point_on_surface(faces)).astype(int).T
@@ -34,7 +35,7 @@ def trace(annotation: Annotation, *, exact: bool = False) -> list[Outline]:
         coarse = shapely.coverage_simplify(faces, tolerance, simplify_boundary=False)
         outlines = _outlines(coarse, owners, pieces)
         shapes = [Shape(str(each.label), polygons(each.parts)) for each in outlines]
-        drawn = draw(shapes, (0, 0, width, height), int, background_of(annotation.classes))
+        drawn = draw(shapes, Window(0, 0, height, width), int, background_of(annotation.classes))
         if pieces.are_kept_by(drawn.labels):
             return outlines
     return _outlines(faces, owners, pieces)
@@ -75,7 +76,7 @@ def _borders(numbers: np.ndarray) -> np.ndarray:
     return np.stack([corners[starts], corners[ends]], axis=1)
 
 
-def _outlines(faces: np.ndarray, owners: np.ndarray, pieces: Pieces) -> list[Outline]:
+def _outlines(faces: np.ndarray, owners: np.ndarray, pieces: Partition) -> list[Outline]:
     import shapely
 
     is_drawn = pieces.labels[owners] != pieces.background

@@ -1,51 +1,89 @@
 """The build `exemplars`: mean tokens of the parts of each labelled region, and pixel samples."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict
 
 import numpy as np
 
+from superdb.core.errors import SuperdbError
 from superdb.core.limits import UNLABELLED
-from superdb.core.workers import Workers
+from superdb.core.raster import Raster
+from superdb.core.workers import Workers, core_count
 from superdb.encoders import weights
 from superdb.encoders.protocol import Checkpoint
-from superdb.methods.base import Parameters
-from superdb.methods.exemplar import renewal
-from superdb.methods.exemplar.clustering import cut_exemplars
-from superdb.methods.exemplar.detail import choose_detail
-from superdb.methods.exemplar.encoding import tokens_of
+from superdb.formats.images.pieces import cells
+from superdb.methods.base import Query
+from superdb.methods.exemplar import panel
+from superdb.methods.exemplar.doubts import doubts
+from superdb.methods.exemplar.magnification import find_scale, scale_of_one
+from superdb.methods.exemplar.panel import renew
+from superdb.methods.exemplar.patches.clustering import cut_exemplars
+from superdb.methods.exemplar.pixels.strokes import blank_model
 from superdb.methods.exemplar.settings import check_detail
+from superdb.methods.exemplar.sql_search import SqlSearch
+from superdb.methods.exemplar.steps import ExemplarLabeller, tokens_of
+from superdb.methods.scale import Scale
+from superdb.methods.stored import Excluded, Parameters
 from superdb.store import images
 from superdb.store.builds import Build
 from superdb.store.database import Connection, Database
 from superdb.store.exemplar import exemplars
 from superdb.store.images import StoredImage
 
+__all__ = ["blank", "checked_options", "doubts", "fit", "labeller", "renew", "write_image"]
+
+_SURVEYED_SIDE = 896
+
 
 def fit(
     database: Database, name: str, options: Parameters, training: Sequence[int], workers: Workers
 ) -> tuple[Parameters, dict[str, np.ndarray]]:
-    """Chooses the encoder and the detail. The user's `detail` of 0 leaves it open."""
-    options = checked_options(weights.DEFAULT_ENCODER, 0) | options
-    options.pop("earned_detail", None)
-    weights.prepare(Checkpoint(**options["encoder"]))
-    return options | choose_detail(database, options, training, workers), {}
+    """Finds the scale, which is quick enough to do after every change."""
+    defaults = checked_options(weights.DEFAULT_ENCODER, 0, "auto")
+    options = {key: options.get(key, default) for key, default in defaults.items()}
+    weights.load_encoder(Checkpoint(**options["encoder"]), 1)  # or no build is begun
+    return options | {"scale": asdict(find_scale(database, options, training, workers))}, {}
 
 
-def checked_options(encoder: str | None, detail: int | None) -> Parameters:
-    options: Parameters = {} if detail is None else {"detail": check_detail(detail)}
-    return options | ({} if encoder is None else {"encoder": asdict(weights.identify(encoder))})
+def checked_options(
+    encoder: str | None = None, detail: int | None = None, magnification: str | None = None
+) -> Parameters:
+    if magnification not in (None, "auto", "fixed", "photos"):
+        raise SuperdbError(f"--magnification is auto, fixed or photos, not {magnification!r}.")
+    options = {
+        "encoder": None if encoder is None else asdict(weights.identify(encoder)),
+        "detail": None if detail is None else check_detail(detail),
+        "magnification": magnification,
+    }
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def write_image(
     database: Database, connection: Connection, build: Build, image: StoredImage, threads: int
 ) -> None:
-    mask = image.mask
-    if image.split == images.TRAIN and (mask != UNLABELLED).any():
-        tokens = tokens_of(image.pixels, build, threads)
-        exemplars.write(connection, build, image.id, **vars(cut_exemplars(tokens, mask)))
-        renewal.write_if_wanted(connection, build, image, tokens)
+    if image.split == images.TRAIN and (image.mask != UNLABELLED).any():
+        seen, tokens = panel.encode(build, image, threads)
+        exemplars.write(connection, build, image.id, vars(cut_exemplars(tokens, image.mask)))
+        panel.write_if_wanted(connection, build, image, seen, tokens)
 
 
-def renew(database: Database, build: Build, workers: Workers) -> None:
-    renewal.renew(database, build, workers)
+def labeller(database: Database, build: Build, excluded: Excluded) -> ExemplarLabeller:
+    encoder = Checkpoint(**build.parameters["encoder"])
+    model = panel.model_without(database, build, excluded)
+    parts = encoder.sha256, exemplars.digest(database, build), model and model.digest, excluded
+    digest = hashlib.sha256(repr(parts).encode()).hexdigest()
+    return ExemplarLabeller(encoder, SqlSearch(database, build, excluded), model, digest)
+
+
+def blank(raster: Raster | None) -> tuple[ExemplarLabeller, Scale]:
+    encoder = weights.PINNED[weights.DEFAULT_ENCODER]
+    if raster is None:
+        return ExemplarLabeller(encoder), Scale()
+    plane = raster.plane(raster.planes // 2)
+    piece = plane.read(plane.whole.centred(cells(plane)[0].shape, plane.whole))
+    scale = scale_of_one(encoder, piece).of(raster)
+    seen = piece.zoomed(scale.working(piece))
+    seen = seen.read(seen.whole.centred((_SURVEYED_SIDE, _SURVEYED_SIDE), seen.whole))
+    tokens = tokens_of(encoder, Query(seen, scale, core_count()))
+    return ExemplarLabeller(encoder, model=blank_model(seen.values, tokens)), scale

@@ -1,9 +1,10 @@
 """The default method's settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from superdb.core.errors import SuperdbError
 from superdb.encoders import patches
+from superdb.methods.scale import Scale
 from superdb.methods.settings import Settings, setting
 
 
@@ -24,3 +25,6 @@ class ExemplarSettings(Settings):
     detail: int = setting(
         0, "As `--detail`; 0 is the build's", steers_search=True, check=check_detail
     )
+
+    def adjusted(self, scale: Scale) -> Scale:
+        return replace(scale, detail=int(self.detail) or scale.detail)

@@ -1,106 +1,130 @@
 """The default method's four steps: encode, retrieve, score patches, refine pixels."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
-from superdb.methods.base import Labelling, Query, Reasons, Support
-from superdb.methods.exemplar import upsampling
-from superdb.methods.exemplar.encoding import tokens_of
-from superdb.methods.exemplar.filters import filter_scales, responses_at
-from superdb.methods.exemplar.pixel_model import PATCH_SHARPNESS, PixelModel
-from superdb.methods.exemplar.refining import Refiner
-from superdb.methods.exemplar.renewal import model_without
-from superdb.methods.exemplar.retrieval import Matches
+from superdb.core.limits import UNLABELLED
+from superdb.encoders import weights
+from superdb.encoders.protocol import Checkpoint
+from superdb.methods.base import Labelling, NoEvidenceError, Query, Reasons
+from superdb.methods.exemplar.patches import upsampling
+from superdb.methods.exemplar.patches.clustering import cut_exemplars, query_centres
+from superdb.methods.exemplar.patches.retrieval import Matches, Neighbours, Search
+from superdb.methods.exemplar.pixels import strokes
+from superdb.methods.exemplar.pixels.filters import filter_scales, responses_at
+from superdb.methods.exemplar.pixels.labelling import PixelStage
+from superdb.methods.exemplar.pixels.model import PATCH_SHARPNESS, PixelModel
 from superdb.methods.exemplar.settings import ExemplarSettings
-from superdb.store.builds import Build
-from superdb.store.database import Database
-from superdb.store.exemplar import pixels
 from superdb.vision.resizing import move_point
 
-_OUTSIZED = 3.5  # times the area of the largest training image
-_ALWAYS_REFINED_PIXELS = 2_000_000
-_SHOWN_PIXELS = 8
+_LIKENESS_NEIGHBOURS = 10  # since an index may miss the very nearest
+
+
+def tokens_of(encoder: Checkpoint, query: Query) -> np.ndarray:
+    """(rows, columns, width)."""
+    grid = query.scale.patch_grid(query.raster.shape)
+    return weights.load_encoder(encoder, query.threads).tokens(query.raster.rgb, *grid)
 
 
 @dataclass(frozen=True)
 class Findings:
-    database: Database
-    build: Build
     query: Query
-    matches: Matches
-    model: PixelModel | None
+    tokens: np.ndarray
+    matches: Matches | None
+    stages: dict[ExemplarSettings, PixelStage] = field(default_factory=dict)  # of a kept query
 
-    def decide(self, settings: ExemplarSettings) -> Labelling:
-        query, model = self.query, self.model
-        planes = self.matches.planes(settings, query.threads)
-        refiner = self.refiner(planes)
-        if refiner and refiner.model.choices.refines:
-            return refiner.label(query.threads, query.wants_probabilities)
-        sharpness = model.choices.patch_sharpness if model else PATCH_SHARPNESS
-        coarse = upsampling.label(planes, query.raster.shape, sharpness, query.wants_probabilities)
-        return replace(coarse, rims=refiner.rims()) if refiner else coarse
 
-    def explain(self, settings: ExemplarSettings, x: int, y: int) -> Reasons:
-        planes, shape = self.matches.planes(settings, self.query.threads), self.query.raster.shape
-        guide_shape = next(iter(planes.values())).shape
-        supports = self.matches.supports(settings, *move_point(x, y, shape, guide_shape))
-        retrieved = dict.fromkeys(self.matches.classes.tolist(), 0.0)
+@dataclass(frozen=True)
+class ExemplarLabeller:
+    """A `Learner`."""
+
+    encoder: Checkpoint
+    search: Search | None = None  # None in an empty collection
+    model: PixelModel | None = None
+    digest: str = ""
+    # What strokes have added: to the pixel stage where it has the last word, else to the exemplars.
+    taught_model: PixelModel | None = None
+    taught_exemplars: Neighbours | None = None
+
+    @property
+    def _refines(self) -> bool:
+        return bool(self.model and self.model.choices.refines)
+
+    def gather(self, query: Query, settings: ExemplarSettings) -> Findings:
+        tokens, image = tokens_of(self.encoder, query), query.raster.rgb
+        matches = Matches.search(self.search, tokens, image, query.threads) if self.search else None
+        return Findings(query, tokens, matches)
+
+    def decide(
+        self, found: Findings, settings: ExemplarSettings, with_probabilities: bool
+    ) -> Labelling:
+        if not (self.search or self.taught_model):
+            raise NoEvidenceError("exemplars")
+        stage = self._pixel_stage(found, settings)
+        fine = stage and stage.label(self.taught_model, found.query.threads, with_probabilities)
+        if fine and self._refines:
+            return fine
+        planes = (
+            stage.planes if stage and not self.taught_exemplars else self._planes(found, settings)
+        )
+        sharpness = self.model.choices.patch_sharpness if self.model else PATCH_SHARPNESS
+        coarse = upsampling.label(planes, found.query.raster.shape, sharpness, with_probabilities)
+        return replace(coarse, rims=fine.rims) if fine else coarse
+
+    def explain(self, found: Findings, settings: ExemplarSettings, x: int, y: int) -> Reasons:
+        assert found.matches and self.search
+        raster, guide = found.query.raster, np.multiply(found.tokens.shape, upsampling.SCALE)
+        supports = found.matches.supports(settings, *move_point(x, y, raster.shape, tuple(guide)))
+        retrieved = dict.fromkeys(found.matches.classes.tolist(), 0.0)
         for support in supports:
             retrieved[support.class_id] += support.weight
-        refiner = self.refiner(planes)
-        if refiner and refiner.model.choices.refines:
-            scores, alike = refiner.probabilities_at(x, y), self._pixels_like(refiner, x, y)
-            return Reasons(scores, supports, retrieved_scores=retrieved, pixels=alike)
-        # Between the guide's pixels scores are interpolated, which can tip a close call.
-        scores = upsampling.scores_at(planes, shape, x, y)
-        if max(scores, key=scores.__getitem__) == max(retrieved, key=retrieved.__getitem__):
+        if not (self._refines and (stage := self._pixel_stage(found, settings))):
             return Reasons(retrieved, supports)
-        return Reasons(scores, supports, retrieved_scores=retrieved)
+        (responses,) = responses_at(stage.values, np.array([y]), np.array([x]))
+        alike = self.search.pixels_like(responses, stage.model.scaling.gains)
+        return Reasons({}, supports, retrieved_scores=retrieved, pixels=alike)
 
-    def refiner(self, planes: dict[int, np.ndarray]) -> Refiner | None:
-        if self.model is None or not needs_filters(self.model, self.query):
+    def examples(self, found: Findings, settings: ExemplarSettings, mask: np.ndarray) -> Any:
+        if self._refines:
+            stage = self._pixel_stage(found, settings)
+            pixels = stage and strokes.StrokePixels.of(stage, mask)
+            return pixels if pixels and len(pixels.class_ids) else None
+        return cut_exemplars(found.tokens, mask) if mask.min() < UNLABELLED else None
+
+    def taught(self, examples: Sequence[Any]) -> "ExemplarLabeller":
+        digest = f"{self.digest} and unsaved strokes"
+        if self.model and self._refines:
+            return replace(self, digest=digest, taught_model=strokes.taught(self.model, examples))
+        return replace(self, digest=digest, taught_exemplars=Neighbours.unstored(examples))
+
+    def parts(self, queries: Sequence[Query], count: int) -> np.ndarray:
+        tokens = [tokens_of(self.encoder, each).reshape(-1, self.encoder.width) for each in queries]
+        return query_centres(np.vstack(tokens), count)
+
+    def likeness(self, parts: np.ndarray) -> np.ndarray:
+        assert self.search
+        nearest = self.search.nearest(parts, _LIKENESS_NEIGHBOURS).found.embeddings
+        return (parts @ nearest.T).max(axis=1, initial=0)
+
+    def _planes(self, found: Findings, settings: ExemplarSettings) -> dict[int, np.ndarray]:
+        if (matches := found.matches) is None:
+            return {}
+        if added := self.taught_exemplars:
+            matches = replace(matches, neighbours=[each + added for each in matches.neighbours])
+        return matches.planes(settings, found.query.threads)
+
+    def _pixel_stage(self, found: Findings, settings: ExemplarSettings) -> PixelStage | None:
+        model, query = self.model, found.query
+        if model is None or not (self._refines or model.rim_network):
             return None
-        values = self.query.raster.values
-        if len(filter_scales(values.shape[2])) != len(self.model.scaling.gains):
+        if settings in found.stages:
+            return found.stages[settings]
+        values = query.raster.values
+        if len(filter_scales(values.shape[2])) != len(model.scaling.gains):
             return None  # fitted before the collection's bands changed
-        return Refiner(self.model, values, self.matches.tokens, planes)
-
-    def _pixels_like(self, refiner: Refiner, x: int, y: int) -> list[Support]:
-        (responses,) = responses_at(refiner.values, np.array([y]), np.array([x]))
-        gains, excluded = refiner.model.scaling.gains, self.query.excluded
-        with self.database.connection() as connection:
-            found = pixels.most_alike(
-                connection, self.build, responses, gains, excluded, _SHOWN_PIXELS
-            )
-        return [
-            Support(image, label, float(np.exp(-(distance**2) / len(gains))), (left, top, 1, 1))
-            for image, label, left, top, distance in found
-        ]
-
-
-def needs_filters(model: PixelModel, query: Query) -> bool:
-    """Filters don't carry over to a photo that shows the same things at many times the size."""
-    choices, area = model.choices, np.prod(query.raster.shape)
-    is_enlarged = area > max(_OUTSIZED * choices.largest_image, _ALWAYS_REFINED_PIXELS)
-    has_use = choices.refines or model.rim_network is not None
-    return has_use and (choices.keeps_scale or query.is_window or not is_enlarged)
-
-
-def encode(build: Build, model: PixelModel | None, query: Query, detail: int = 0) -> np.ndarray:
-    """A wider field of view is encoded with patches of the training images' size."""
-    side = 0.0
-    if model and not detail:
-        is_outsized = np.prod(query.raster.shape) > _OUTSIZED * model.choices.largest_image
-        if query.is_window or (is_outsized and model.choices.keeps_scale):
-            side = model.choices.patch_side
-    return tokens_of(query.raster.rgb, build, query.threads, detail, side)
-
-
-def gather(database: Database, build: Build, query: Query, settings: ExemplarSettings) -> Findings:
-    model = model_without(database, build, query.excluded)
-    tokens = encode(build, model, query, settings.detail)
-    matches = Matches.search(
-        database, build, tokens, query.raster.rgb, query.excluded, query.threads
-    )
-    return Findings(database, build, query, matches, model)
+        planes = replace(self, taught_exemplars=None)._planes(found, settings)
+        stage = PixelStage(model, values, found.tokens, planes, {} if query.is_kept else None)
+        return found.stages.setdefault(settings, stage) if query.is_kept else stage

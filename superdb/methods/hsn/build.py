@@ -10,8 +10,8 @@ from scipy import sparse
 
 from superdb.core.limits import UNLABELLED
 from superdb.core.workers import Workers
-from superdb.methods.base import Parameters
 from superdb.methods.hsn.quickshift import quickshift
+from superdb.methods.stored import Parameters
 from superdb.store import builds, images
 from superdb.store.builds import Build
 from superdb.store.database import Connection, Database

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from superdb.inference.gco import BKEnergy
+from superdb.methods.graph_cuts import BKEnergy
 
 THETA = 0.6
 _MAX_LAST_MOVES = 100  # each lowers the energy; this only guards against rounding

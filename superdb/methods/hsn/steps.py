@@ -13,6 +13,7 @@ from superdb.methods.hsn.build import SEGMENTATIONS, STEP, segment, small_image_
 from superdb.methods.hsn.chi2_svm import Chi2Svm, fit_svm, shares
 from superdb.methods.hsn.robust_pn import Cliques, PixelCrf, clique_costs, contrast_edges
 from superdb.methods.hsn.settings import HsnSettings, segmentation_names
+from superdb.methods.stored import Excluded, StoredLabeller
 from superdb.store import builds, classes
 from superdb.store.builds import Build
 from superdb.store.database import Database
@@ -100,10 +101,12 @@ class Potentials:
         )
 
 
-def gather(database: Database, build: Build, query: Query, settings: HsnSettings) -> Potentials:
+def gather(
+    database: Database, build: Build, excluded: Excluded, query: Query, settings: HsnSettings
+) -> Potentials:
     small, words = small_image_and_words(database, build, query.raster.rgb)
     with database.connection() as connection:
-        fold = hsn_rows.fold_to_leave_out(connection, query.excluded)
+        fold = hsn_rows.fold_to_leave_out(connection, excluded)
 
     def classify(name: str) -> Classified:
         svm, sources = _classifier(database, build, name, fold, str(build.contents))
@@ -115,6 +118,9 @@ def gather(database: Database, build: Build, query: Query, settings: HsnSettings
     random.shuffle(names)  # so that threads which find the SVMs stale each fit a different one
     results = side_by_side([partial(classify, name) for name in names], min(query.threads, 2))
     return Potentials(query.raster.shape, small, dict(zip(names, results)))
+
+
+labeller = partial(StoredLabeller, gather)
 
 
 @lru_cache(maxsize=len(SEGMENTATIONS) * 2)

@@ -7,7 +7,7 @@ import numpy as np
 
 from superdb.core.limits import UNLABELLED
 from superdb.core.workers import Workers
-from superdb.methods.base import Parameters
+from superdb.methods.stored import Parameters
 from superdb.methods.superparsing import neighbourhoods
 from superdb.methods.superparsing.description import (
     Description,

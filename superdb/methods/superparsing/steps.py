@@ -7,6 +7,7 @@ import numpy as np
 
 from superdb.core.workers import side_by_side
 from superdb.methods.base import Labelling, NoEvidenceError, Query, Reasons, Support
+from superdb.methods.stored import Excluded, StoredLabeller
 from superdb.methods.superparsing import likelihoods, neighbourhoods, random_fields
 from superdb.methods.superparsing.description import Description, describe, with_sketches
 from superdb.methods.superparsing.features import FEATURE_SIZES, pair_distances
@@ -125,13 +126,15 @@ def _solve(field: tuple[np.ndarray, ...]) -> np.ndarray:
     return alpha_beta_swap(*field)
 
 
-def gather(database: Database, build: Build, query: Query, settings: LocalSettings) -> Votes:
+def gather(
+    database: Database, build: Build, excluded: Excluded, query: Query, settings: LocalSettings
+) -> Votes:
     fitted = builds.arrays(database, build)
     described = describe(query.raster.rgb, build.name, fitted, query.threads)
     descriptors = with_sketches(described.descriptors, fitted)
     with database.connection() as connection:
         retrieved = superpixel_search.retrieval_set(
-            connection, build, descriptors, query.excluded, RETRIEVAL_SET_SIZE
+            connection, build, descriptors, excluded, RETRIEVAL_SET_SIZE
         )
         class_ids = superpixel_search.classes_in(connection, build, retrieved)
     if not class_ids:
@@ -141,9 +144,12 @@ def gather(database: Database, build: Build, query: Query, settings: LocalSettin
     superpixel, feature, class_id, count = rows[np.isin(rows[:, 2], classes)].T
     votes = np.zeros((len(described.features[0]), len(FEATURE_SIZES), len(classes)), np.float32)
     votes[superpixel, feature, np.searchsorted(classes, class_id)] = count
-    totals = superpixel_search.training_totals(database, build, class_ids, query.excluded)
+    totals = superpixel_search.training_totals(database, build, class_ids, excluded)
     shape = query.raster.shape
     return Votes(database, build, shape, described, retrieved, classes, votes, *totals)
+
+
+labeller = partial(StoredLabeller, gather)
 
 
 def count_neighbours(

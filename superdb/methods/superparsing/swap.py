@@ -7,7 +7,7 @@ from itertools import combinations
 
 import numpy as np
 
-from superdb.inference.gco import BKEnergy
+from superdb.methods.graph_cuts import BKEnergy
 from superdb.methods.superparsing.random_fields import energy
 
 

@@ -1,15 +1,13 @@
 """Writes and searches exemplars."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from pgvector import HalfVector
 
-from superdb.store import loading
+from superdb.store import crowds, loading
 from superdb.store.builds import Build, per_contents
 from superdb.store.database import Connection, Database, integers, scalar
-from superdb.store.exemplar import crowds
 
 _COLUMNS = (
     "image_id, exemplar, region, class_id, x, y, width, height, area, halfvec_send(embedding)"
@@ -29,7 +27,7 @@ NEAREST = """
 
 _EXACT_NEIGHBOURS = """ARRAY(
     SELECT ctid FROM {table} WHERE image_id <> ALL(%(excluded)s::int[])
-    ORDER BY embedding <#> query, image_id, exemplar LIMIT {count})"""
+    ORDER BY embedding <#> query, area, x, y LIMIT {count})"""
 
 # The index finds crowds' leaders, even an excluded one if it has followers that are not. The
 # crowds' members are then ranked exactly. An answer that is short is made again without the index.
@@ -50,48 +48,30 @@ _FOLLOWERS = """
     WHERE NOT indexed AND crowd = leader.crowd AND image_id <> ALL(%(excluded)s::int[])"""
 
 
-@dataclass(frozen=True)
-class StoredExemplars:
-    """One row of each array for each exemplar, in the order of image and number."""
-
-    image_ids: np.ndarray
-    regions: np.ndarray
-    classes: np.ndarray
-    boxes: np.ndarray
-    areas: np.ndarray
-    embeddings: np.ndarray
-
-    @classmethod
-    def from_rows(cls, rows: Sequence[tuple]) -> "StoredExemplars":
-        rows = sorted({row[:2]: row for row in rows}.values())
-        numbers = np.array([row[:8] for row in rows], int).reshape(-1, 8)
-        return cls(
-            numbers[:, 0],
-            numbers[:, 2],
-            numbers[:, 3],
-            numbers[:, 4:],
-            np.array([row[8] for row in rows], np.float32),
-            crowds.unpack_embeddings([row[9] for row in rows]),
-        )
+def as_arrays(rows: Sequence[tuple]) -> dict[str, np.ndarray]:
+    """Each exemplar once, in an order that doesn't depend on when its image was stored."""
+    rows = sorted({row[:2]: row for row in rows}.values(), key=lambda row: (row[9], row[8]))
+    numbers = np.array([row[:8] for row in rows], int).reshape(-1, 8)
+    return dict(zip(("image_ids", "regions", "classes"), numbers[:, [0, 2, 3]].T)) | {
+        "boxes": numbers[:, 4:],
+        "areas": np.array([row[8] for row in rows], np.float32),
+        "embeddings": crowds.unpack_embeddings([row[9] for row in rows]),
+    }
 
 
-def write(
-    connection: Connection,
-    build: Build,
-    image_id: int,
-    embeddings: np.ndarray,
-    classes: np.ndarray,
-    regions: np.ndarray,
-    areas: np.ndarray,
-    boxes: np.ndarray,
-) -> None:
+def write(connection: Connection, build: Build, image_id: int, new: dict[str, np.ndarray]) -> None:
+    """From arrays such as `as_arrays` gives."""
+    embeddings = new["embeddings"]
     columns = (
         "exemplar int4, class_id int4, region int4, area float4, "
         "x int4, y int4, width int4, height int4, embedding halfvec, crowd uuid, indexed bool"
     )
-    plain = (values.tolist() for values in (classes, regions, areas, *boxes.T))
+    plain = (
+        values.tolist()
+        for values in (new["classes"], new["regions"], new["areas"], *new["boxes"].T)
+    )
     places = zip(*crowds.place(connection, build, embeddings))
-    rows = zip(range(len(classes)), *plain, map(HalfVector, embeddings), *places)
+    rows = zip(range(len(embeddings)), *plain, map(HalfVector, embeddings), *places)
     loading.copy_rows(connection, build, image_id, "exemplars", columns, rows)
 
 
@@ -116,7 +96,7 @@ def nearest_statement(build: Build, count: int, leaders: int) -> str:
 def nearest(
     database: Database, build: Build, queries: np.ndarray, count: int, excluded: Sequence[int]
 ) -> list[tuple]:
-    """Rows for `StoredExemplars`: each query's `count` nearest, each exemplar once."""
+    """Rows for `as_arrays`: each query's `count` nearest, each exemplar once."""
     beam, is_crowded = _beam(database, build)
     statement = nearest_statement(build, count, beam and max(count, beam if is_crowded else 0))
     values = {"queries": list(map(HalfVector, queries)), "excluded": integers(excluded)}
@@ -141,14 +121,25 @@ def _beam(database: Database, build: Build) -> tuple[int, bool]:
     return min(round(beam * (_CROWDED_WIDENING if is_crowded else 1)), _MAX_BEAM), is_crowded
 
 
-def of_image(connection: Connection, build: Build, image_id: int) -> StoredExemplars:
+def of_image(connection: Connection, build: Build, image_id: int) -> list[tuple]:
     query = f"SELECT {_COLUMNS} FROM {build.partition('exemplars')} WHERE image_id = %s"
-    return StoredExemplars.from_rows(connection.execute(query, [image_id], binary=True).fetchall())
+    return connection.execute(query, [image_id], binary=True).fetchall()
 
 
-# Each training image counts alike, whatever its size.
+@per_contents
+def digest(database: Database, build: Build) -> str:
+    """Equal for equal rows where the search is exact. An index's graph is never made twice."""
+    query = f"""SELECT md5(string_agg(each, '' ORDER BY each)) FROM {build.partition("exemplars")},
+                md5(int4send(class_id) || float4send(area) || halfvec_send(embedding)) each"""
+    with database.connection() as connection:
+        is_exact = crowds.is_small(connection, build)
+        rows = scalar(connection, query) if is_exact else (build.stamp, build.contents)
+    return repr((rows, sorted(_all_class_areas(database, build))))
+
+
+# Each training image counts alike, whatever its size. Sums of decimals have no order.
 _CLASS_AREAS = """
-    SELECT class_id, sum(pixels::float8 / width / height)
+    SELECT class_id, sum(pixels::numeric / width / height)
     FROM image_classes JOIN images ON id = image_id
     WHERE split = 'train' AND {images} GROUP BY class_id"""
 
@@ -161,7 +152,7 @@ def class_areas(database: Database, build: Build, excluded: Sequence[int]) -> di
             statement = _CLASS_AREAS.format(images="id = ANY(%s::int[])")
             for class_id, area in connection.execute(statement, [integers(excluded)]):
                 areas[class_id] = areas.get(class_id, 0) - area
-    return areas
+    return {class_id: float(area) for class_id, area in areas.items()}
 
 
 @per_contents

@@ -33,7 +33,7 @@ class PixelSamples:
 class PatchGrid:
     """What it takes to score a stored image's patches again, without the encoder."""
 
-    shape: tuple[int, int]  # of the image
+    shape: tuple[int, int]  # of the image, at the collection's pixel size
     bands: int
     is_strokes: bool
     tokens: np.ndarray  # (rows, columns, width)
@@ -49,7 +49,9 @@ def write(
     quota: int,
 ) -> None:
     forget(connection, build, [image_id])
-    arrays = pack_arrays({"tokens": grid.tokens.astype(np.float16), "guide": grid.guide})
+    arrays = pack_arrays(
+        {"tokens": grid.tokens.astype(np.float16), "guide": grid.guide, "shape": grid.shape}
+    )
     connection.execute(
         """INSERT INTO patch_grids (build_id, image_id, bands, is_strokes, quota, arrays)
            VALUES (%s, %s, %s, %s, %s, %b)""",
@@ -117,20 +119,6 @@ def serials(connection: Connection, build: Build, image_ids: Sequence[int]) -> d
     return {row[0]: row[1] for row in rows}
 
 
-def looks(connection: Connection) -> dict[int, int]:
-    """By labelled training image: a number that it shares only with those of the same pixels."""
-    rows = connection.execute(
-        """SELECT id, dense_rank() OVER (ORDER BY pixel_sha256) FROM images i
-           WHERE split = 'train' AND EXISTS (SELECT FROM image_classes WHERE image_id = i.id)
-           ORDER BY id"""
-    )
-    return {row[0]: row[1] for row in rows}
-
-
-def training_images(connection: Connection) -> int:
-    return scalar(connection, "SELECT count(*) FROM images WHERE split = 'train'")
-
-
 def any_in_training(connection: Connection, image_ids: Sequence[int]) -> bool:
     query = "SELECT EXISTS (SELECT FROM images WHERE split = 'train' AND id = ANY(%s::int[]))"
     return scalar(connection, query, integers(image_ids))
@@ -144,15 +132,15 @@ def quotas(connection: Connection, build: Build) -> dict[int, int]:
 
 def read_grid(connection: Connection, build: Build, image_id: int) -> PatchGrid | None:
     row = connection.execute(
-        """SELECT height, width, g.bands, is_strokes, arrays
-           FROM patch_grids g JOIN images ON id = image_id WHERE build_id = %s AND id = %s""",
+        "SELECT bands, is_strokes, arrays FROM patch_grids WHERE build_id = %s AND image_id = %s",
         [build.id, image_id],
         binary=True,
     ).fetchone()
     if row is None:
         return None
-    arrays = unpack_arrays(row[4])
-    return PatchGrid(row[:2], row[2], row[3], arrays["tokens"].astype(np.float32), arrays["guide"])
+    arrays = unpack_arrays(row[2])
+    tokens = arrays["tokens"].astype(np.float32)
+    return PatchGrid(tuple(arrays["shape"].tolist()), row[0], row[1], tokens, arrays["guide"])
 
 
 def read_samples(
@@ -224,10 +212,6 @@ def drop_model(connection: Connection, build: Build) -> None:
 
 def model_source(connection: Connection, build: Build) -> str | None:
     return scalar(connection, "SELECT source FROM pixel_models WHERE build_id = %s", build.id)
-
-
-def model_summary(connection: Connection, build: Build) -> dict[str, Any] | None:
-    return scalar(connection, "SELECT summary FROM pixel_models WHERE build_id = %s", build.id)
 
 
 def read_model(

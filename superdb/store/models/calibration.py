@@ -25,6 +25,9 @@ class ImageFacts(Base):
     chosen_bands: Mapped[list[int] | None] = column(
         "Those of --bands, but counted from 0; null for all", ARRAY(Integer)
     )
+    symmetry: Mapped[float | None] = column(
+        "How alike it looks upside down, 0 to 1; null until the scale needs it", Double
+    )
 
 
 class Calibration(Base):

@@ -35,6 +35,9 @@ class SavedParse(Base):
         "Of length, such as um or m; px where the file has no scale", server_default="px"
     )
     slice: Mapped[int | None] = column("In a stack, which is saved slice by slice; from 1")
+    version: Mapped[str | None] = column("Of superdb")
+    segmenter: Mapped[str | None] = column("The hash of the segmenter that labelled it")
+    scale: Mapped[float | None] = column("The factor by which it was resampled for that", Double)
 
 
 class ParseSegment(Boxed, Base):

@@ -53,6 +53,26 @@ class Image(Base):
     data: Mapped[bytes] = column("The original file")
 
 
+class Source(Base):
+    __tablename__ = "sources"
+    __table_args__ = ({"comment": "Stacks and large scenes, which are stored in pieces"},)
+
+    id: Mapped[int] = key("Number of the source", Identity())
+    name: Mapped[str] = column("The file's stem", index=True)
+    fingerprint: Mapped[str | None] = column("Digest of its shape and its middle; null if unknown")
+
+
+class Piece(Base):
+    __tablename__ = "pieces"
+    __table_args__ = ({"comment": "The place of each stored slice or square in its source"},)
+
+    image_id: Mapped[int] = key("images.id", owner("images"))
+    source_id: Mapped[int] = column("sources.id", ForeignKey("sources.id"), index=True)
+    plane: Mapped[dict[str, int]] = column("Its index along each axis of a stack, from 0", JSONB)
+    x: Mapped[int] = column("Its left edge in the source, in pixels")
+    y: Mapped[int] = column("Its top edge")
+
+
 class Drawing:
     png: Mapped[bytes] = column("16-bit PNG of class ids, upright; 65535 is unlabelled")
     objects: Mapped[bytes | None] = column(

@@ -20,7 +20,6 @@ from psycopg import pq
 
 from superdb.core.errors import SuperdbError
 from superdb.core.waiting import QUIET_SECONDS, polling, waiting
-from superdb.core.workers import memory_bytes
 from superdb.store.server import install
 from superdb.store.server.folder import Folder, ServerState, holds_database, try_lock
 from superdb.store.server.privileges import unprivileged
@@ -171,7 +170,7 @@ class Server:
             "listen_addresses": "127.0.0.1" if port else "",
             "port": port or 5432,
             # A ceiling: an index claims what its table needs, and is slow to build with less.
-            "maintenance_work_mem": f"{max(memory_bytes() // 4 >> 20, 640)}MB",
+            "maintenance_work_mem": f"{max(_memory_bytes() // 4 >> 20, 640)}MB",
         }
         if install.is_managed():  # damage to these then shows at the start, where it is mended
             settings["shared_preload_libraries"] = "vector,plpgsql"
@@ -252,3 +251,12 @@ def _is_visible(state: ServerState) -> bool:
         return os.fsencode(state.data) in Path(f"/proc/{state.process}/cmdline").read_bytes()
     except OSError:
         return False
+
+
+def _memory_bytes(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """The machine's memory, or a container's allowance of it."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):  # v2, v1
+        with suppress(OSError, ValueError):  # "max" means none
+            limits.append(int((cgroup / name).read_text()))
+    return min(limits)

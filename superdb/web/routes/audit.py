@@ -5,8 +5,9 @@ from typing import Any, Literal
 from fastapi import APIRouter
 from fastapi.responses import Response
 
+from superdb.core.geometry import Window
 from superdb.web import pictures
-from superdb.web.parameters import App, window_of
+from superdb.web.parameters import App
 
 router = APIRouter(prefix="/audit")
 
@@ -27,7 +28,7 @@ async def thumbnail(app: App, suspect_id: str) -> Response:
     def work() -> Response:
         suspect = app.audit.suspect(suspect_id)
         raster = app.collection.image(suspect.image).raster
-        return pictures.region(raster, window_of(suspect.box), suspect.pixels)
+        return pictures.region(raster, Window.of_box(suspect.box), suspect.pixels)
 
     return await app.drawing.run(work)
 

@@ -3,7 +3,6 @@
 import json
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from fastapi import APIRouter, Depends, Path, Query
 from fastapi import Body as Json
 from fastapi.responses import Response
@@ -12,7 +11,7 @@ from pydantic import BaseModel, Field
 from superdb.core.errors import SuperdbError
 from superdb.core.geometry import Window
 from superdb.core.limits import UNLABELLED
-from superdb.vision.painting import Edit, Shape
+from superdb.vision.painting import Edit, Mark
 from superdb.web import pictures
 from superdb.web.drafts import Draft
 from superdb.web.parameters import (
@@ -22,9 +21,7 @@ from superdb.web.parameters import (
     Name,
     Number,
     OpenPhoto,
-    box_of,
     inside,
-    window_of,
 )
 from superdb.web.photos import Photo, stored_photo_id
 from superdb.web.services import Services
@@ -151,10 +148,9 @@ async def guess(
         if found is None:
             return Response(status_code=204)
         rows, columns = found.labels.shape
-        about = {"box": box_of(found.window), "step": found.step, "note": found.note}
+        about = {"box": found.window.box, "step": found.step, "note": found.note}
         header = json.dumps(about | {"rows": rows, "columns": columns})
-        percent = np.rint(found.confidence * 100).astype(np.uint8)
-        return pictures.arrays([found.labels, percent], {"X-Guess": header})
+        return pictures.arrays([found.labels, found.confidence], {"X-Guess": header})
 
     return await app.parsing.run(work)
 
@@ -179,15 +175,15 @@ async def explanation(
 def _edit_of(app: Services, photo: Photo, new: _Drawing | _Acceptance) -> Edit:
     canvas = app.photos.canvas(photo)
     whole = canvas.plane(new.plane).whole
-    window = inside(window_of(new.box) if new.box else None, whole, "the photo")
+    window = inside(Window.of_box(new.box) if new.box else None, whole, "the photo")
     if isinstance(new, _Acceptance):
         edits = app.photos.edits(photo)
         return canvas.accept(new.id, new.plane, window, new.point, edits, new.method)
     if not app.catalogue.has_had_class(new.label):
         raise SuperdbError(f"No class has the id {new.label}. Add the class first.")
     size = None if new.kind == "polygon" else new.size
-    shape = Shape(new.id, new.plane, new.label, new.points, size)
-    return canvas.fill(shape, window) if new.kind == "fill" else shape
+    mark = Mark(new.id, new.plane, new.label, new.points, size)
+    return canvas.fill(mark, window) if new.kind == "fill" else mark
 
 
 @router.post("/{photo_id}/edits")

@@ -13,11 +13,10 @@ from fastapi.responses import Response
 from superdb.web.parameters import App, Box, Name, Number, OpenPhoto, inside
 
 if TYPE_CHECKING:
-    from superdb.workflows.canvas import Outcome
+    from superdb.page.canvas import Outcome
 
 router = APIRouter(prefix="/photos/{photo_id}")
 _LISTED_OBJECTS = 100
-_UNITS = {"area_px": "px", "area_um2": "µm²"}
 
 
 async def _labels_on_show(
@@ -45,12 +44,12 @@ async def measurements(app: App, photo: OpenPhoto, shown: LabelsOnShow) -> dict[
     def work() -> dict[str, Any]:
         outcome = shown()
         found = app.photos.canvas(photo).measure(outcome)
-        area, columns = found.scale.area_column, found.object_columns
+        area, columns = found.pixel_size.area_column, found.object_columns
         largest = np.argsort(-columns[area].astype(float), kind="stable")[:_LISTED_OBJECTS]
         boxes = np.transpose([columns[f"box_{each}_px"] for each in ("x", "y", "width", "height")])
         corner = outcome.area.left, outcome.area.top, 0, 0
         return {
-            "unit": _UNITS.get(area) or f"{found.scale.unit}²",
+            "unit": "px" if area == "area_px" else f"{found.pixel_size.unit}²",
             "is_partial": outcome.area != app.photos.canvas(photo).raster.whole,
             "count": found.count,
             "areas": [

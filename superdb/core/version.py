@@ -1,0 +1,3 @@
+"""Every result names it."""
+
+VERSION = "0.4.0.dev0"

@@ -1,0 +1,1 @@
+"""The patch stage: encodes an image, and scores its patches by the nearest exemplars."""

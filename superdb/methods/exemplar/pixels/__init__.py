@@ -1,0 +1,1 @@
+"""The pixel stage: a small network that labels each pixel."""

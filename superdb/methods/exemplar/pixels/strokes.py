@@ -1,0 +1,87 @@
+"""Teaches a fitted pixel model unsaved strokes, quickly enough to do so after each one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from superdb.core.limits import UNLABELLED
+from superdb.methods.exemplar.pixels.filters import filter_scales, responses_at
+from superdb.methods.exemplar.pixels.labelling import PixelStage
+from superdb.methods.exemplar.pixels.model import Choices, PixelModel, Scaling
+from superdb.methods.exemplar.pixels.network import Network
+from superdb.methods.exemplar.pixels.training import Pixels, Trainer
+from superdb.vision.regions import connected_regions
+
+_STEPS = 90
+_STROKE_SHARE = 0.35  # of a batch, where there are stored pixels to rehearse
+_PIXELS_A_STROKE = 2000
+_PIXELS_AN_IMAGE = 12_000
+_SURVEYED_PIXELS = 4000
+
+
+@dataclass(frozen=True)
+class StrokePixels:
+    """The network's inputs at some of an image's strokes, and at pixels from all over it."""
+
+    bands: int
+    inputs: np.ndarray
+    class_ids: np.ndarray
+    surveyed: np.ndarray
+
+    @classmethod
+    def of(cls, stage: PixelStage, strokes: np.ndarray) -> "StrokePixels":
+        random, places = np.random.default_rng(0), np.flatnonzero(strokes != UNLABELLED)
+        regions = connected_regions(strokes).ravel()[places]
+        # Or one wide polygon would drown the thin strokes of its class.
+        turns = random.random(len(places)) * np.bincount(regions)[regions]
+        places = places[
+            np.argsort(turns)[: min((turns < _PIXELS_A_STROKE).sum(), _PIXELS_AN_IMAGE)]
+        ]
+        anywhere = np.random.default_rng(0).integers(strokes.size, size=_SURVEYED_PIXELS)
+        inputs = stage.inputs_at(*np.divmod(np.append(places, anywhere), strokes.shape[1]))
+        inputs, surveyed = np.split(inputs, [len(places)])
+        return cls(stage.values.shape[2], inputs, strokes.ravel()[places], surveyed)
+
+
+def blank_model(values: np.ndarray, tokens: np.ndarray) -> PixelModel:
+    """It knows no class, and scales its inputs by one image."""
+    y, x = np.random.default_rng(0).integers(values.shape[:2], size=(_SURVEYED_PIXELS, 2)).T
+    scaling = Scaling.fit(responses_at(values, y, x), tokens.reshape(-1, tokens.shape[2]))
+    nothing = np.zeros(0, int)
+    rehearsal = np.zeros((0, len(scaling.gains) + scaling.token_axes.shape[1])), nothing
+    choices = Choices(refines=True, from_strokes=True)
+    return PixelModel(nothing, scaling, Network([]), None, choices, *rehearsal)
+
+
+def taught(model: PixelModel, strokes: Sequence[StrokePixels]) -> PixelModel | None:
+    """Learns on from the strokes for a moment, among some of the pixels that it was fitted on."""
+    inputs = np.vstack([each.inputs for each in strokes])
+    class_ids = np.concatenate([each.class_ids for each in strokes])
+    bands, surveyed = strokes[-1].bands, strokes[-1].surveyed
+    classes = np.append(model.classes, np.setdiff1d(class_ids, model.classes)).astype(int)
+    if len(classes) < 2:
+        return None
+    labels = (class_ids[:, None] == classes).argmax(axis=1)
+    trainer = Trainer(filter_scales(bands), inputs.shape[1], len(classes), len(model.classes))
+    rehearsed = len(model.rehearsal_labels)
+    pixels = Pixels.of(
+        np.concatenate([model.rehearsal_inputs, inputs], dtype=np.float32),
+        np.concatenate([model.rehearsal_labels, labels]),
+        np.repeat([model.choices.from_strokes, True], [rehearsed, len(labels)]),
+    )
+    even = 1 / np.bincount(labels)[labels]
+    shares = np.append(
+        np.full(rehearsed, 1 - _STROKE_SHARE) / max(rehearsed, 1), _STROKE_SHARE * even / even.sum()
+    )
+    shares /= shares.sum()
+    start = _widened(model.network, len(classes)) if rehearsed else trainer.untrained(len(classes))
+    network = trainer.train(start, pixels, shares, _STEPS)
+    offsets = trainer.estimated_offsets(network, pixels, shares, surveyed)
+    choices = replace(model.choices, offsets=offsets.tolist())
+    return replace(model, classes=classes, network=network, choices=choices)
+
+
+def _widened(network: Network, outputs: int) -> Network:
+    *hidden, last = network.layers
+    return Network([*hidden, np.pad(last, ((0, 0), (0, outputs - last.shape[1])))])

@@ -1,0 +1,1 @@
+"""What the web page does with an open image, apart from HTTP."""

@@ -1,0 +1,1 @@
+"""All that labelling an image needs, with or without a database."""

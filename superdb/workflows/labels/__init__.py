@@ -1,0 +1,1 @@
+"""Changes to stored images, masks and classes, and the record of guesses."""

@@ -1,0 +1,1 @@
+"""Labelling images with a collection, and saying why."""

@@ -1,0 +1,1 @@
+"""Judging a collection: scores, tuning, the audit and what to label next."""
