@@ -1,4 +1,4 @@
-"""The four sets of thin and small things, and how labels are scored on them."""
+"""The twelve sets of thin and small things, and how labels are scored on them."""
 
 import shutil
 from collections.abc import Iterator, Sequence
@@ -9,13 +9,17 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image
+from scipy.ndimage import binary_dilation
+from skimage.morphology import skeletonize
 
 from benchmarks.bench import Bench
 
-SETS = ("vessels", "neurons", "aerial", "nuclei")
+FIRST_SETS = ("vessels", "neurons", "aerial", "nuclei")  # they have 20 images to learn from
+SETS = (*FIRST_SETS, "alloy", "blood", "grains", "particles", "pitting", "roads", "roots", "steel")
 LABELS = ("1", "5", "20", "strokes")  # full masks of so many images, or strokes on five
 PICTURED = "nuclei"  # its licence, CC0, lets the docs show it
 NO_LABEL = 255
+_STROKES, _STROKE_REACH = 8, 20  # of a class in an image, and pixels from a stroke's middle
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,25 @@ def split(bench: Bench, name: str, part: str) -> list[Pair]:
 def training(bench: Bench, name: str, labels: str) -> list[Pair]:
     five = split(bench, name, "train")
     if labels == "strokes":
-        return [Pair(each.image, bench.data / "strokes" / name / each.mask.name) for each in five]
+        return [with_strokes(bench, name, each) for each in five]
     return (five + split(bench, name, "val"))[: int(labels)]
+
+
+def with_strokes(bench: Bench, name: str, pair: Pair) -> Pair:
+    """The published strokes, or else pieces of each class's centre line, 3 pixels wide."""
+    if (published := bench.data / "strokes" / name / pair.mask.name).exists():
+        return Pair(pair.image, published)
+    if not (file := bench.work / "strokes" / name / pair.mask.name).exists():
+        mask, random = pair.read()[1], np.random.default_rng(0)
+        strokes = np.full_like(mask, NO_LABEL)
+        for value in np.unique(mask[mask != NO_LABEL]):
+            line, chosen = np.argwhere(skeletonize(mask == value)), np.zeros(mask.shape, bool)
+            for middle in random.permutation(line)[:_STROKES]:
+                chosen[*line[np.hypot(*(line - middle).T) <= _STROKE_REACH].T] = True
+            strokes[binary_dilation(chosen) & (mask == value)] = value
+        file.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(strokes).save(file)
+    return Pair(pair.image, file)
 
 
 def pictured(bench: Bench) -> list[Pair]:

@@ -57,7 +57,7 @@ def _tokens(image: np.ndarray) -> np.ndarray:
     image, encoder = np.atleast_3d(image), load_encoder(PINNED[DEFAULT_ENCODER], core_count())
     scale = max(_LEAST_SIDE / min(image.shape[:2]), 1) / encoder.patch
     rgb = np.repeat(image, 3 // image.shape[2], axis=2)
-    return encoder.tokens(rgb, *(round(side * scale) for side in image.shape[:2]))
+    return encoder.layers(rgb, *(round(side * scale) for side in image.shape[:2]))[0]
 
 
 def _filters(image: np.ndarray, largest_sigma: float) -> np.ndarray:

@@ -11,9 +11,10 @@ from pgvector import HalfVector
 from benchmarks.bench import Bench
 from benchmarks.measuring import alternate, metered
 from superdb.collection import Collection
+from superdb.encoders.patches import patch_grid
+from superdb.encoders.weights import DEFAULT_ENCODER, PINNED, load_encoder
 from superdb.methods.exemplar.patches import retrieval
 from superdb.methods.exemplar.patches.clustering import query_centres
-from superdb.methods.exemplar.patches.encoding import tokens_of
 from superdb.store import builds, images, loading
 from superdb.store.database import Connection, Database
 from superdb.store.exemplar import exemplars
@@ -70,9 +71,9 @@ def recall(collection: Collection, photos: list[np.ndarray], tie: float = 0) -> 
 
     A neighbour within `tie` of the last one's likeness could as well be another, and isn't counted.
     """
-    database = Database(collection.url)
+    database, encoder = Database(collection.url), load_encoder(PINNED[DEFAULT_ENCODER], 2)
     with builds.reading(database, "exemplars") as build, database.transaction() as connection:
-        tokens = [tokens_of(photo, build, 2) for photo in photos]
+        tokens = [encoder.layers(each, *patch_grid(each.shape, 1))[0] for each in photos]
         queries = [query_centres(each.reshape(-1, 384), retrieval.QUERIES) for each in tokens]
         found = [
             {r[:2] for r in exemplars.nearest(database, build, q, retrieval.NEIGHBOURS, ())}

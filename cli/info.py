@@ -30,24 +30,15 @@ def info(as_json: Json = False, db: Db = None) -> None:
     ]
     print_table(["build", "images", "MB", "tuned"], rows)
     if step := facts["pixel_step"]:
-        _print_pixel_step(step)
+        _print_pixel_step(step, facts["classes"])
 
 
-def _print_pixel_step(step: dict[str, Any]) -> None:
+def _print_pixel_step(step: dict[str, Any], classes: list[str]) -> None:
     labels = "strokes" if step["from_strokes"] else "masks"
     say(f"\nChosen on held-out pixels, from the {labels} of {step['images']} of the images:")
     say(f"Resolution: a patch spans {step['patch_side']:.1f} pixels")
-    say(
-        f"Pixel step: {'on' if step['refines'] else 'off'}; "
-        f"it changes the mean IoU by {100 * step['gain']:+.1f} points"
-    )
-    if step["refines"]:
-        say(f"Trust in tokens: {step['token_trust']:g}")
-        say(f"Extra weight of patch scores: {step['patch_weight']:g}")
+    say("Weights: pixel step {network_weight:.2f}, patch scores {patch_weight:.2f}".format(**step))
+    say(f"The pixel step changes the mean IoU by {100 * step['gain']:+.1f} points\n")
     iou = step["held_out_iou"]
-    rows = [
-        (name, f"{iou[name]:.1%}" if name in iou else "too few to test", f"{weight:.2f}")
-        for name, weight in step["class_weights"].items()
-    ]
-    say("")
-    print_table(["class", "held-out IoU", "weight"], rows)
+    rows = [(name, f"{iou[name]:.1%}" if name in iou else "too few to test") for name in classes]
+    print_table(["class", "held-out IoU"], rows)

@@ -35,6 +35,14 @@ COMMENT ON COLUMN parses.scale IS 'The factor by which it was resampled for that
 # The pixel stage's rows change their form, and are made again with the builds.
 _PENDING = """
 DELETE FROM pixel_models; DELETE FROM pixel_samples; DELETE FROM patch_grids;
+ALTER TABLE patch_grids DROP quota, ADD copy integer NOT NULL, DROP CONSTRAINT patch_grids_pkey,
+    ADD PRIMARY KEY (build_id, image_id, copy);
+ALTER TABLE pixel_samples ADD copy integer NOT NULL, DROP CONSTRAINT pixel_samples_pkey,
+    ADD PRIMARY KEY (build_id, image_id, copy, sample);
+COMMENT ON COLUMN patch_grids.copy IS
+    '0 for the image itself, and from 1 for altered copies of its parts';
+COMMENT ON COLUMN pixel_samples.copy IS
+    '0 for the image itself, and from 1 for altered copies of its parts';
 INSERT INTO pending_upgrades SELECT unnest(ARRAY['readings', 'sources', 'builds'])
 WHERE EXISTS (SELECT FROM images) ON CONFLICT DO NOTHING"""
 
@@ -47,6 +55,10 @@ def upgrade() -> None:
 def downgrade() -> None:
     op.execute(
         """DROP TABLE pieces, sources;
+           DELETE FROM pixel_models; DELETE FROM pixel_samples; DELETE FROM patch_grids;
+           ALTER TABLE patch_grids DROP copy, ADD quota integer NOT NULL,
+               ADD PRIMARY KEY (build_id, image_id);
+           ALTER TABLE pixel_samples DROP copy, ADD PRIMARY KEY (build_id, image_id, sample);
            ALTER TABLE image_facts DROP symmetry;
            ALTER TABLE parses DROP version, DROP segmenter, DROP scale"""
     )

@@ -66,12 +66,12 @@ class Dinov2:
             ]
         return np.dstack(parts).reshape(1, rows * columns, -1)
 
-    def tokens(self, image: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    def layers(self, image: np.ndarray, rows: int, columns: int) -> np.ndarray:
         pixels = resize(image, (rows * self.patch, columns * self.patch))
         patches = pixels.reshape(rows, self.patch, columns, self.patch, 3).transpose(0, 2, 4, 1, 3)
-        tokens = np.empty((rows, columns, self._grid.shape[2]), np.float32)
-        for tile in token_tiles(tokens.shape):
-            tokens[tile.core] = self._encode(patches[tile.seen])[tile.inner]
+        tokens = np.empty((2, rows, columns, self._grid.shape[2]), np.float32)
+        for tile in token_tiles((rows, columns)):
+            tokens[:, *tile.core] = self._encode(patches[tile.seen])[:, *tile.inner]
         return tokens
 
     def _encode(self, patches: np.ndarray) -> np.ndarray:
@@ -81,4 +81,4 @@ class Dinov2:
         patches /= np.repeat(_SPREAD, self.patch**2)
         inputs = {"patches": patches, "positions": self._positions(rows, columns)}
         (tokens,) = self._session.run(None, inputs)
-        return normalise(tokens[0, -rows * columns :]).reshape(rows, columns, -1)
+        return normalise(tokens[:, -rows * columns :]).reshape(2, rows, columns, -1)

@@ -44,8 +44,7 @@ class _Graph:
             "DynamicQuantizeMatMul", x, integers, step, "", bias, domain="com.microsoft"
         )
 
-    def block(self, x: str, name: str, heads: int) -> str:
-        normed = self.norm(x, f"{name}.norm1")
+    def block(self, x: str, normed: str, name: str, heads: int) -> str:
         query, key, value = (
             self.linear(normed, f"{name}.attention.attention.{part}")
             for part in ("query", "key", "value")
@@ -64,9 +63,10 @@ class _Graph:
 def dinov2_graph(
     weights: Mapping[str, np.ndarray], config: Mapping[str, Any], quantise: bool = True
 ) -> bytes:
-    """The serialised model: `patches` (1, n, 3*side*side) and `positions` (1, n, d) to (1, m, d).
+    """The serialised model: `patches` (1, n, 3*side*side) and `positions` (1, n, d) to (2, m, d).
 
-    The last n of those are the patches' tokens, after the class token and any registers.
+    Those are the last block's tokens and the middle one's. The last n of each are the patches',
+    after the class token and any registers.
     Position embeddings are an input because their size follows the image's shape.
     """
     graph = _Graph(weights, config["layer_norm_eps"], quantise)
@@ -79,9 +79,11 @@ def dinov2_graph(
         [class_token, weights.get("embeddings.register_tokens", class_token[:, :0])]
     )
     x = graph.add("Concat", leading, graph.add("Add", x, "positions"), axis=1)
-    for layer in range(config["num_hidden_layers"]):
-        x = graph.block(x, f"encoder.layer.{layer}", config["num_attention_heads"])
-    x = graph.norm(x, "layernorm")
+    normed = []
+    for name in (f"encoder.layer.{layer}" for layer in range(config["num_hidden_layers"])):
+        normed.append(graph.norm(x, f"{name}.norm1"))
+        x = graph.block(x, normed[-1], name, config["num_attention_heads"])
+    x = graph.add("Concat", graph.norm(x, "layernorm"), normed[len(normed) // 2], axis=0)
 
     def tensor(name: str, *shape: int | str) -> onnx.ValueInfoProto:
         return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
@@ -89,7 +91,7 @@ def dinov2_graph(
     inputs = [tensor("patches", 1, "n", len(projection)), tensor("positions", 1, "n", width)]
     model = helper.make_model(
         helper.make_graph(
-            graph.nodes, "dinov2", inputs, [tensor(x, 1, "m", width)], graph.constants
+            graph.nodes, "dinov2", inputs, [tensor(x, 2, "m", width)], graph.constants
         ),
         opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)],
         ir_version=8,

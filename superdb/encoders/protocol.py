@@ -21,8 +21,9 @@ class Encoder(Protocol):
 
     patch: int  # side of the square that one token stands for, in pixels of the network's input
 
-    def tokens(self, image: np.ndarray, rows: int, columns: int) -> np.ndarray:
-        """Unit-length float32 tokens (rows, columns, width) that cover an (H, W, 3) uint8 image.
+    def layers(self, image: np.ndarray, rows: int, columns: int) -> np.ndarray:
+        """Unit-length float32 tokens (2, rows, columns, width) that cover an (H, W, 3) uint8 image.
 
-        The image is resized to fit that grid.
+        The image is resized to fit that grid. First come the last block's tokens, which tell what
+        a thing is, and then the middle block's, which tell more of its texture.
         """

@@ -23,7 +23,7 @@ log = logging.getLogger("superdb")
 DEFAULT_ENCODER = "facebook/dinov2-small"
 FILES = ("config.json", "model.safetensors")
 _MODEL_TYPES = ("dinov2", "dinov2_with_registers")
-_GRAPH_VERSION = 3
+_GRAPH_VERSION = 4
 _loading = threading.Lock()
 
 PINNED = {

@@ -19,7 +19,7 @@ SMALL = encoder_weights.PINNED[encoder_weights.DEFAULT_ENCODER]
 
 
 def likeness_to_reference(encoder):
-    tokens = encoder.tokens(reference_image(), ROWS, COLUMNS).reshape(ROWS * COLUMNS, -1)
+    tokens = encoder.layers(reference_image(), ROWS, COLUMNS)[0].reshape(ROWS * COLUMNS, -1)
     reference = np.load(Path(__file__).parents[1] / "data" / "reference_tokens.npy")
     return (tokens[::EVERY] * reference).sum(axis=1)
 

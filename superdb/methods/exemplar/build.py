@@ -22,7 +22,7 @@ from superdb.methods.exemplar.patches.clustering import cut_exemplars
 from superdb.methods.exemplar.pixels.strokes import blank_model
 from superdb.methods.exemplar.settings import check_detail
 from superdb.methods.exemplar.sql_search import SqlSearch
-from superdb.methods.exemplar.steps import ExemplarLabeller, tokens_of
+from superdb.methods.exemplar.steps import ExemplarLabeller, layers_of
 from superdb.methods.scale import Scale
 from superdb.methods.stored import Excluded, Parameters
 from superdb.store import images
@@ -63,9 +63,10 @@ def write_image(
     database: Database, connection: Connection, build: Build, image: StoredImage, threads: int
 ) -> None:
     if image.split == images.TRAIN and (image.mask != UNLABELLED).any():
-        seen, tokens = panel.encode(build, image, threads)
-        exemplars.write(connection, build, image.id, vars(cut_exemplars(tokens, image.mask)))
-        panel.write_if_wanted(connection, build, image, seen, tokens)
+        viewer = panel.viewer(build, image, threads)
+        cut = cut_exemplars(viewer.layers[0], image.mask)
+        exemplars.write(connection, build, image.id, vars(cut))
+        panel.write_if_wanted(connection, build, image.id, viewer)
 
 
 def labeller(database: Database, build: Build, excluded: Excluded) -> ExemplarLabeller:
@@ -85,5 +86,5 @@ def blank(raster: Raster | None) -> tuple[ExemplarLabeller, Scale]:
     scale = scale_of_one(encoder, piece).of(raster)
     seen = piece.zoomed(scale.working(piece))
     seen = seen.read(seen.whole.centred((_SURVEYED_SIDE, _SURVEYED_SIDE), seen.whole))
-    tokens = tokens_of(encoder, Query(seen, scale, core_count()))
-    return ExemplarLabeller(encoder, model=blank_model(seen.values, tokens)), scale
+    layers = layers_of(encoder, Query(seen, scale, core_count()))
+    return ExemplarLabeller(encoder, model=blank_model(seen.values, layers)), scale

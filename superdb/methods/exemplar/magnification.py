@@ -25,7 +25,7 @@ _LEAST_SYMMETRY = 0.87
 _TURNED_PATCHES = 16  # along a side
 _PATCHES_AN_OBJECT = 4
 _MAX_DETAIL_FOR_OBJECTS = 4
-_COARSE_PATCH, _COARSEST_PATCH = 16, 40  # pixels; at a fixed magnification the first is halved
+_COARSEST_PATCH = 22  # pixels, at a fixed magnification
 
 
 def find_scale(
@@ -56,9 +56,7 @@ def _scale(is_fixed: bool, area: float, wanted_detail: int) -> Scale:
     side = round(2 ** (round(2 * math.log2(area)) / 4))
     patch = side / patches.BUDGET**0.5
     detail = min(wanted_detail, max(round(patch / patches.PATCH), 1))  # more would only enlarge
-    if is_fixed and patch >= _COARSE_PATCH:
-        detail = max(detail, 2, math.ceil(patch / _COARSEST_PATCH))
-    return Scale(is_fixed, side, detail)
+    return Scale(is_fixed, side, math.ceil(patch / _COARSEST_PATCH) if is_fixed else detail)
 
 
 def _detail_for_objects(shares: Sequence[tuple[int, list[float]]]) -> int:
@@ -83,10 +81,10 @@ def _stored_symmetry(database: Database, encoder: Checkpoint, image_id: int) -> 
 
 def _symmetry(encoder: Checkpoint, raster: Raster) -> float:
     """The cosine between the mean tokens of an image and of the same upside down."""
-    tokens = weights.load_encoder(encoder, 1).tokens
+    layers = weights.load_encoder(encoder, 1).layers
     image = raster.preview(2 * _TURNED_PATCHES * patches.PATCH).rgb
     upright, flipped = (
-        normalise(tokens(each, _TURNED_PATCHES, _TURNED_PATCHES).mean(axis=(0, 1)))
+        normalise(layers(each, _TURNED_PATCHES, _TURNED_PATCHES)[0].mean(axis=(0, 1)))
         for each in (image, image[::-1].copy())
     )
     return float(upright @ flipped)

@@ -23,16 +23,15 @@ from superdb.vision.resizing import move_point
 _LIKENESS_NEIGHBOURS = 10  # since an index may miss the very nearest
 
 
-def tokens_of(encoder: Checkpoint, query: Query) -> np.ndarray:
-    """(rows, columns, width)."""
+def layers_of(encoder: Checkpoint, query: Query) -> np.ndarray:
     grid = query.scale.patch_grid(query.raster.shape)
-    return weights.load_encoder(encoder, query.threads).tokens(query.raster.rgb, *grid)
+    return weights.load_encoder(encoder, query.threads).layers(query.raster.rgb, *grid)
 
 
 @dataclass(frozen=True)
 class Findings:
     query: Query
-    tokens: np.ndarray
+    layers: np.ndarray
     matches: Matches | None
     stages: dict[ExemplarSettings, PixelStage] = field(default_factory=dict)  # of a kept query
 
@@ -54,9 +53,11 @@ class ExemplarLabeller:
         return bool(self.model and self.model.choices.refines)
 
     def gather(self, query: Query, settings: ExemplarSettings) -> Findings:
-        tokens, image = tokens_of(self.encoder, query), query.raster.rgb
-        matches = Matches.search(self.search, tokens, image, query.threads) if self.search else None
-        return Findings(query, tokens, matches)
+        layers, image = layers_of(self.encoder, query), query.raster.rgb
+        matches = (
+            Matches.search(self.search, layers[0], image, query.threads) if self.search else None
+        )
+        return Findings(query, layers, matches)
 
     def decide(
         self, found: Findings, settings: ExemplarSettings, with_probabilities: bool
@@ -70,13 +71,13 @@ class ExemplarLabeller:
         planes = (
             stage.planes if stage and not self.taught_exemplars else self._planes(found, settings)
         )
-        sharpness = self.model.choices.patch_sharpness if self.model else PATCH_SHARPNESS
+        sharpness = self.model.blend.patch_weight if self.model else PATCH_SHARPNESS
         coarse = upsampling.label(planes, found.query.raster.shape, sharpness, with_probabilities)
         return replace(coarse, rims=fine.rims) if fine else coarse
 
     def explain(self, found: Findings, settings: ExemplarSettings, x: int, y: int) -> Reasons:
         assert found.matches and self.search
-        raster, guide = found.query.raster, np.multiply(found.tokens.shape, upsampling.SCALE)
+        raster, guide = found.query.raster, np.multiply(found.layers.shape[1:], upsampling.SCALE)
         supports = found.matches.supports(settings, *move_point(x, y, raster.shape, tuple(guide)))
         retrieved = dict.fromkeys(found.matches.classes.tolist(), 0.0)
         for support in supports:
@@ -92,7 +93,7 @@ class ExemplarLabeller:
             stage = self._pixel_stage(found, settings)
             pixels = stage and strokes.StrokePixels.of(stage, mask)
             return pixels if pixels and len(pixels.class_ids) else None
-        return cut_exemplars(found.tokens, mask) if mask.min() < UNLABELLED else None
+        return cut_exemplars(found.layers[0], mask) if mask.min() < UNLABELLED else None
 
     def taught(self, examples: Sequence[Any]) -> "ExemplarLabeller":
         digest = f"{self.digest} and unsaved strokes"
@@ -101,7 +102,9 @@ class ExemplarLabeller:
         return replace(self, digest=digest, taught_exemplars=Neighbours.unstored(examples))
 
     def parts(self, queries: Sequence[Query], count: int) -> np.ndarray:
-        tokens = [tokens_of(self.encoder, each).reshape(-1, self.encoder.width) for each in queries]
+        tokens = [
+            layers_of(self.encoder, each)[0].reshape(-1, self.encoder.width) for each in queries
+        ]
         return query_centres(np.vstack(tokens), count)
 
     def likeness(self, parts: np.ndarray) -> np.ndarray:
@@ -126,5 +129,5 @@ class ExemplarLabeller:
         if len(filter_scales(values.shape[2])) != len(model.scaling.gains):
             return None  # fitted before the collection's bands changed
         planes = replace(self, taught_exemplars=None)._planes(found, settings)
-        stage = PixelStage(model, values, found.tokens, planes, {} if query.is_kept else None)
+        stage = PixelStage(model, values, found.layers, planes, {} if query.is_kept else None)
         return found.stages.setdefault(settings, stage) if query.is_kept else stage

@@ -8,6 +8,7 @@ import numpy as np
 from pgvector import Vector
 from psycopg.types.json import Jsonb
 
+from superdb.core.geometry import Window
 from superdb.core.limits import UNLABELLED
 from superdb.store.builds import Build, pack_arrays, unpack_arrays
 from superdb.store.database import Connection, integers, scalar
@@ -18,10 +19,17 @@ _NO_RIM = -1
 
 
 @dataclass(frozen=True)
-class PixelSamples:
-    """One row of each array for each sample."""
+class View:
+    """An image or an altered copy of a part of it: what spares the encoder, and some pixels."""
 
-    y: np.ndarray
+    copy: int  # 0 for the image itself
+    window: Window  # of the image, at the collection's pixel size
+    bands: int
+    is_strokes: bool
+    layers: np.ndarray  # of tokens: (2, rows, columns, width)
+    guide: np.ndarray  # the small RGB image whose edges the patch scores follow
+    # One row of each array for each sample.
+    y: np.ndarray  # in the image
     x: np.ndarray
     classes: np.ndarray  # or UNLABELLED
     weights: np.ndarray  # the labelled pixels that each stands for
@@ -29,44 +37,24 @@ class PixelSamples:
     responses: np.ndarray  # (samples, filters) float32
 
 
-@dataclass(frozen=True)
-class PatchGrid:
-    """What it takes to score a stored image's patches again, without the encoder."""
-
-    shape: tuple[int, int]  # of the image, at the collection's pixel size
-    bands: int
-    is_strokes: bool
-    tokens: np.ndarray  # (rows, columns, width)
-    guide: np.ndarray  # the small RGB image whose edges the scores follow
-
-
-def write(
-    connection: Connection,
-    build: Build,
-    image_id: int,
-    grid: PatchGrid,
-    samples: PixelSamples,
-    quota: int,
-) -> None:
-    forget(connection, build, [image_id])
-    arrays = pack_arrays(
-        {"tokens": grid.tokens.astype(np.float16), "guide": grid.guide, "shape": grid.shape}
-    )
+def write(connection: Connection, build: Build, image_id: int, view: View) -> None:
+    arrays = {"layers": view.layers.astype(np.float16), "guide": view.guide, "window": view.window}
     connection.execute(
-        """INSERT INTO patch_grids (build_id, image_id, bands, is_strokes, quota, arrays)
+        """INSERT INTO patch_grids (build_id, image_id, copy, bands, is_strokes, arrays)
            VALUES (%s, %s, %s, %s, %s, %b)""",
-        [build.id, image_id, grid.bands, grid.is_strokes, quota, arrays],
+        [build.id, image_id, view.copy, view.bands, view.is_strokes, pack_arrays(arrays)],
     )
-    count, filters = samples.responses.shape
+    count, filters = view.responses.shape
     columns = {
         "build_id": (">i4", build.id),
         "image_id": (">i4", image_id),
+        "copy": (">i4", view.copy),
         "sample": (">i4", np.arange(count)),
-        "x": (">i4", samples.x),
-        "y": (">i4", samples.y),
-        "class_id": (">i4", samples.classes),
-        "weight": (">f4", samples.weights),
-        "rim": (">f4", np.nan_to_num(samples.rims, nan=_NO_RIM)),
+        "x": (">i4", view.x),
+        "y": (">i4", view.y),
+        "class_id": (">i4", view.classes),
+        "weight": (">f4", view.weights),
+        "rim": (">f4", np.nan_to_num(view.rims, nan=_NO_RIM)),
     }
     # Rows of one size are packed by NumPy, many times quicker than one at a time.
     layout: list[tuple] = [("fields", ">i2")]
@@ -74,7 +62,7 @@ def write(
         layout += [(f"{name} size", ">i4"), (name, kind)]
     rows = np.zeros(count, [*layout, ("size", ">i4"), *_vector_layout(filters)])
     rows["fields"], rows["size"], rows["length"] = len(columns) + 1, 4 + 4 * filters, filters
-    rows["responses"] = samples.responses
+    rows["responses"] = view.responses
     for name, (_, values) in columns.items():
         rows[f"{name} size"], rows[name] = 4, values
     statement = f"COPY pixel_samples ({', '.join(columns)}, responses) FROM STDIN (FORMAT binary)"
@@ -87,11 +75,13 @@ def _vector_layout(filters: int) -> list[tuple]:
     return [("length", ">i2"), ("unused", ">i2"), ("responses", ">f4", (filters,))]
 
 
-def forget(connection: Connection, build: Build, image_ids: Sequence[int]) -> None:
+def forget(connection: Connection, build: Build, kept: Sequence[int], count: int) -> None:
+    """All but the first `count` views of the `kept` images."""
     for table in ("pixel_samples", "patch_grids"):
         connection.execute(
-            f"DELETE FROM {table} WHERE build_id = %s AND image_id = ANY(%s::int[])",
-            [build.id, integers(image_ids)],
+            f"""DELETE FROM {table}
+                WHERE build_id = %s AND (image_id <> ALL(%s::int[]) OR copy >= %s)""",
+            [build.id, integers(kept), count],
         )
 
 
@@ -124,46 +114,38 @@ def any_in_training(connection: Connection, image_ids: Sequence[int]) -> bool:
     return scalar(connection, query, integers(image_ids))
 
 
-def quotas(connection: Connection, build: Build) -> dict[int, int]:
-    """By image: how many samples were asked of it."""
-    query = "SELECT image_id, quota FROM patch_grids WHERE build_id = %s"
-    return {row[0]: row[1] for row in connection.execute(query, [build.id])}
+def view_counts(connection: Connection, build: Build) -> dict[int, int]:
+    query = "SELECT image_id, count(*) FROM patch_grids WHERE build_id = %s GROUP BY image_id"
+    return dict(connection.execute(query, [build.id]).fetchall())
 
 
-def read_grid(connection: Connection, build: Build, image_id: int) -> PatchGrid | None:
-    row = connection.execute(
-        "SELECT bands, is_strokes, arrays FROM patch_grids WHERE build_id = %s AND image_id = %s",
-        [build.id, image_id],
-        binary=True,
-    ).fetchone()
-    if row is None:
-        return None
-    arrays = unpack_arrays(row[2])
-    tokens = arrays["tokens"].astype(np.float32)
-    return PatchGrid(tuple(arrays["shape"].tolist()), row[0], row[1], tokens, arrays["guide"])
-
-
-def read_samples(
-    connection: Connection, build: Build, image_id: int, count: int
-) -> PixelSamples | None:
-    """The first `count`."""
-    packed, found = connection.execute(
-        """SELECT string_agg(int4send(y) || int4send(x) || int4send(class_id) || float4send(weight)
-                             || float4send(rim) || vector_send(responses), ''), count(*)
-           FROM (SELECT * FROM pixel_samples WHERE build_id = %s AND image_id = %s AND sample < %s
-                 ORDER BY sample) first""",
+def read(connection: Connection, build: Build, image_id: int, count: int) -> list[View]:
+    """An image's first `count` views."""
+    found = connection.execute(
+        """SELECT copy, bands, is_strokes, arrays, samples.* FROM patch_grids g, LATERAL (
+               SELECT count(*), string_agg(
+                   int4send(y) || int4send(x) || int4send(class_id) || float4send(weight)
+                   || float4send(rim) || vector_send(responses), '')
+               FROM (SELECT * FROM pixel_samples
+                     WHERE (build_id, image_id, copy) = (g.build_id, g.image_id, g.copy)
+                     ORDER BY sample) ordered) samples
+           WHERE build_id = %s AND image_id = %s AND copy < %s ORDER BY copy""",
         [build.id, image_id, count],
         binary=True,
-    ).fetchall()[0]
-    if not found:
-        return None
-    filters = len(packed) // found // 4 - 6
+    )
+    return [_view(*row) for row in found]
+
+
+def _view(copy: int, bands: int, is_strokes: bool, grid: bytes, count: int, packed: bytes) -> View:
+    arrays, filters = unpack_arrays(grid), len(packed) // count // 4 - 6
     layout = [("whole", ">i4", (3,)), ("real", ">f4", (2,)), *_vector_layout(filters)]
     rows = np.frombuffer(packed, layout)
     y, x, classes = rows["whole"].astype(int).T
     weights, rims = rows["real"].astype(np.float32).T
-    rims = np.where(rims == _NO_RIM, np.nan, rims)
-    return PixelSamples(y, x, classes, weights, rims, rows["responses"].astype(np.float32))
+    rims, responses = np.where(rims == _NO_RIM, np.nan, rims), rows["responses"].astype(np.float32)
+    window, layers = Window(*arrays["window"].tolist()), arrays["layers"].astype(np.float32)
+    samples = y, x, classes, weights, rims, responses
+    return View(copy, window, bands, is_strokes, layers, arrays["guide"], *samples)
 
 
 def most_alike(
@@ -178,7 +160,7 @@ def most_alike(
     return connection.execute(
         """SELECT image_id, class_id, x, y, (responses * %(gains)b) <-> %(point)b AS distance
            FROM pixel_samples
-           WHERE build_id = %(build)s AND class_id <> %(unlabelled)s
+           WHERE build_id = %(build)s AND copy = 0 AND class_id <> %(unlabelled)s
              AND image_id <> ALL(%(excluded)s::int[])
            ORDER BY distance, image_id, sample LIMIT %(count)s""",
         {

@@ -17,15 +17,16 @@ def _unpartitioned(comment: str) -> tuple[Any, ...]:
 class PatchGrid(OfImageInBuild, Base):
     __tablename__ = "patch_grids"
     __table_args__ = _unpartitioned("Tokens of the training images that the pixel step learns from")
+    copy: Mapped[int] = key("0 for the image itself, and from 1 for altered copies of its parts")
     bands: Mapped[int] = column("Number of bands in the image")
     is_strokes: Mapped[bool] = column("Labelled with strokes rather than whole regions")
-    quota: Mapped[int] = column("The most pixel samples that were asked of the image")
     arrays: Mapped[bytes] = column("The tokens and a small copy of the image, as NumPy .npz")
 
 
 class PixelSample(OfImageInBuild, Base):
     __tablename__ = "pixel_samples"
     __table_args__ = _unpartitioned("Pixels drawn from training images, for the pixel step")
+    copy: Mapped[int] = key("0 for the image itself, and from 1 for altered copies of its parts")
     sample: Mapped[int] = key("Number within the image, in random order")
     x: Mapped[int] = column("Column, in pixels of the upright image")
     y: Mapped[int] = column("Row")

@@ -60,15 +60,7 @@ def _pixel_step(connection: Connection) -> dict[str, Any] | None:
     if (summary := builds.fitted_summary(connection)) is None:
         return None
     names = classes.names(connection)
-    shown = "refines", "gain", "images", "from_strokes", "token_trust", "patch_weight"
-    facts = {fact: summary[fact] for fact in shown}
-    return (
-        facts
-        | {"patch_side": scale_of(connection).patch_side}
-        | {
-            title: {
-                names[id]: value for id, value in _by_class(summary, fact).items() if id in names
-            }
-            for title, fact in (("class_weights", "class_weights"), ("held_out_iou", "iou"))
-        }
-    )
+    iou = {names[id]: value for id, value in _by_class(summary, "iou").items() if id in names}
+    facts = {fact: summary[fact] for fact in ("refines", "gain", "images", "from_strokes")}
+    weights = {name: summary["blend"][name] for name in ("network_weight", "patch_weight")}
+    return facts | weights | {"patch_side": scale_of(connection).patch_side, "held_out_iou": iou}

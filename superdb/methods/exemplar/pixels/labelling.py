@@ -11,13 +11,12 @@ from superdb.core.tiling import Tile, tiles, window_of
 from superdb.core.workers import side_by_side
 from superdb.methods.base import Labelling
 from superdb.methods.exemplar.pixels.filters import CELL, Responses, blocks, picked, respond
-from superdb.methods.exemplar.pixels.model import SCORE_GAIN, PixelModel
+from superdb.methods.exemplar.pixels.model import PATCH_SHARPNESS, SCORE_GAIN, PixelModel
 from superdb.methods.exemplar.pixels.network import Network
 from superdb.vision.resizing import best_class, stretched_part
 from superdb.vision.vectors import softmax
 
 _STRIP = 8  # rows of cells that pass through the network at once, to stay in the cache
-_BLUR = 0.6  # pixels; a sure line of one pixel survives it
 _ABSENT = np.zeros((1, 1), np.float32)
 
 
@@ -46,7 +45,7 @@ class PixelStage:
 
     model: PixelModel
     values: np.ndarray  # (H, W, bands)
-    tokens: np.ndarray  # (rows, columns, width)
+    layers: np.ndarray  # of tokens
     planes: dict[int, np.ndarray]  # patch scores by class id, at any one size
     kept: dict[Window, tuple[Responses, np.ndarray | None]] | None = None  # by block
 
@@ -98,7 +97,7 @@ class PixelStage:
         for first, planes in ((0, fine), (len(fine), wide)):
             for number, plane in enumerate(planes, first):
                 plane[:] = scaling.squash(plane.reshape(1, -1), number).reshape(plane.shape)
-        components = np.ascontiguousarray(scaling.project(self.tokens).transpose(2, 0, 1))
+        components = np.ascontiguousarray(scaling.project(self.layers).transpose(2, 0, 1))
         scores = (self.planes.get(each, _ABSENT) * SCORE_GAIN for each in self.model.classes)
         context = [
             stretched_part(each, self.values.shape, window_of(block.core)[:2], wide.shape[1:], CELL)
@@ -110,18 +109,10 @@ class PixelStage:
         self, model: PixelModel, classes: list[int], logits: np.ndarray, window: Window
     ) -> np.ndarray:
         """(classes, H, W). They are the model's, and then those that only the regions know."""
-        choices, known = model.choices, len(model.classes)
-        logits += np.array(choices.offsets, np.float32)[:, None, None]
-        if choices.patch_weight or len(classes) > known:
-            place = self.values.shape, window[:2], window.shape
-            scores = np.stack(
-                [stretched_part(self.planes.get(id, _ABSENT), *place) for id in classes]
-            )
-            logits += choices.patch_weight * scores[:known]
-            # A class that the network has never seen keeps the lead that its regions give it.
-            leads = (scores[known:] - scores[:known].max(axis=0)) * choices.patch_sharpness
-            logits = np.concatenate([logits, logits.max(axis=0) + leads / choices.sharpness])
-        probabilities = softmax(logits * np.float32(choices.sharpness), axis=0)
-        for plane in probabilities:
-            plane[:] = cv2.GaussianBlur(plane, (3, 3), _BLUR)
-        return probabilities
+        known, place = len(model.classes), (self.values.shape, window[:2], window.shape)
+        scores = np.stack([stretched_part(self.planes.get(id, _ABSENT), *place) for id in classes])
+        logits = model.blend.of(logits.T, scores[:known].T).T
+        if len(classes) > known:  # one that the network never saw keeps the lead of its regions
+            leads = (scores[known:] - scores[:known].max(axis=0)) * PATCH_SHARPNESS
+            logits = np.concatenate([logits, logits.max(axis=0) + leads])
+        return softmax(logits, axis=0)

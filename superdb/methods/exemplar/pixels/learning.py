@@ -1,75 +1,85 @@
-"""Fits the pixel step on samples of training images. Arrays in, arrays out."""
+"""Fits the pixel stage on views of training images. Arrays in, arrays out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from superdb.core.limits import UNLABELLED
 from superdb.core.workers import side_by_side
+from superdb.methods.exemplar.pixels.blending import HeldOut
 from superdb.methods.exemplar.pixels.filters import filter_scales
-from superdb.methods.exemplar.pixels.model import (
-    SCORE_GAIN,
-    PixelModel,
-    Scaling,
-)
+from superdb.methods.exemplar.pixels.held_out import FOLDS, ScoredView, at_samples
+from superdb.methods.exemplar.pixels.model import SCORE_GAIN, Blend, Choices, PixelModel, Scaling
 from superdb.methods.exemplar.pixels.network import Network
-from superdb.methods.exemplar.pixels.training import Pixels, Trainer
-from superdb.methods.exemplar.pixels.trials import Trial, choose
-from superdb.store.exemplar.pixels import PatchGrid, PixelSamples
-from superdb.vision.resizing import interpolate
+from superdb.methods.exemplar.pixels.training import STROKE_PATCH_WEIGHT, Pixels, Trainer
 
 _REHEARSED_PIXELS = 3000
-_STROKE_WEIGHT = 0.02
+_JUDGED_PIXELS = 30_000
+_STROKE_WEIGHT = 0.02  # where some images have full masks, those say how common their classes are
+_FOLD_EFFORT = 0.35  # of the final network's steps
+_GAIN_A_CLASS = 0.002  # in mean IoU, for which photos are worth the network's time
 
 
-@dataclass(frozen=True)
-class TrainingImage:
-    grid: PatchGrid
-    samples: PixelSamples
-    scores: dict[int, np.ndarray]  # by class id: at each sample, with its own labels left out
-    folds: np.ndarray  # of each sample
-
-
-def fit_model(images: Sequence[TrainingImage], threads: int = 1) -> PixelModel:
+def fit_model(views: Sequence[ScoredView], is_needed: bool, threads: int = 1) -> PixelModel:
+    """Unless the network `is_needed`, it is left out where held-out pixels gain little by it."""
+    originals = [each.view for each in views if each.view.copy == 0]
     # In the order of meeting them, since their ids depend on the order of the ingests.
-    met = np.concatenate([image.samples.classes for image in images]).tolist()
+    met = np.concatenate([each.view.classes for each in views]).tolist()
     classes = np.array([each for each in dict.fromkeys(met) if each != UNLABELLED])
     scaling = Scaling.fit(
-        _spaced([image.samples.responses for image in images], 10_000),
+        _spaced([each.responses for each in originals], 10_000),
         _spaced(
-            [image.grid.tokens.reshape(-1, image.grid.tokens.shape[2]) for image in images], 6000
+            [np.moveaxis(v.layers, 0, 2).reshape(-1, 2, v.layers.shape[3]) for v in originals], 6000
         ),
     )
-    pixels = Pixels.joined([_as_pixels(image, classes, scaling) for image in images])
+    pixels = Pixels.joined([as_pixels(each, classes, scaling) for each in views])
     labelled, anywhere = pixels[pixels.weights > 0], pixels.inputs[pixels.labels < 0]
-    labelled, count = _discount_strokes(labelled), len(classes)
-    trainer = Trainer(filter_scales(images[0].grid.bands), pixels.inputs.shape[1], count, count)
-    folds = [
-        partial(Trial.run, trainer, labelled, anywhere, fold) for fold in np.unique(pixels.folds)
+    is_measured = np.isin(labelled.labels, labelled.labels[~labelled.in_stroke])
+    labelled.weights[labelled.in_stroke & is_measured] *= _STROKE_WEIGHT
+    count, from_strokes = len(classes), bool(labelled.in_stroke.all())
+    trainer = Trainer(filter_scales(originals[0].bands), pixels.inputs.shape[1], count, count)
+    jobs = [partial(trainer.classifier, labelled)] * is_needed + [
+        partial(trainer.rim_finder, pixels)
     ]
-    rim_network, *trials = side_by_side([partial(trainer.rim_finder, pixels), *folds], threads)
-    choices = choose([each for each in trials if each], count, bool(labelled.in_stroke.all()))
-    showing = [sum(each in image.samples.classes for image in images) for each in classes]
-    choices = replace(choices, tested_images=showing, images=len(images))
+    trials = [partial(_trial, trainer, labelled, fold) for fold in range(FOLDS)]
+    *networks, rim_network, one, two, three = side_by_side([*jobs, *trials], threads)
+    tried = [vars(each).values() for each in (one, two, three) if each]
+    held = HeldOut(*map(np.concatenate, zip(*tried))) if tried else None
+
+    showing = [sum(each in view.classes for view in originals) for each in classes]
+    choices = Choices(count > 1, from_strokes, [None] * count, showing, len(originals))
+    blend = Blend(1, STROKE_PATCH_WEIGHT * from_strokes, trainer.offsets(labelled).tolist())
+    if held:
+        alone = held.blend(blend, with_network=False)
+        blend = blend if from_strokes else held.blend(blend, with_network=True)
+        gain = float(np.nanmean(held.iou(blend) - held.iou(alone)))
+        refines = is_needed or gain > _GAIN_A_CLASS * count
+        blend = blend if refines else alone
+        iou = [None if np.isnan(each) else each for each in held.iou(blend).tolist()]
+        choices = replace(choices, refines=refines, gain=gain, iou=iou)
     network, rehearsed = Network([]), np.zeros(0, int)
     if choices.refines:
-        network = trainer.classifier(labelled)
-        offsets = trainer.offsets(network, labelled, anywhere) + np.log(choices.class_weights)
-        choices = replace(choices, offsets=offsets.tolist())
-        network = trainer.trusting(network, choices.token_trust)
+        network = networks[0] if networks else trainer.classifier(labelled)
         shares = trainer.draw_shares(labelled)
+        if from_strokes and len(anywhere):
+            blend = trainer.surveyed(blend, network, labelled, shares, anywhere)
         rehearsed = np.random.default_rng(0).choice(len(labelled), _REHEARSED_PIXELS, p=shares)
     rehearsal = labelled.inputs[rehearsed].astype(np.float16), labelled.labels[rehearsed]
-    return PixelModel(classes, scaling, network, rim_network, choices, *rehearsal)
+    return PixelModel(classes, scaling, network, rim_network, blend, choices, *rehearsal)
 
 
-def _discount_strokes(pixels: Pixels) -> Pixels:
-    """Where some images have full masks, those say how common their classes are."""
-    is_measured = np.isin(pixels.labels, pixels.labels[~pixels.in_stroke])
-    factors = np.where(pixels.in_stroke & is_measured, _STROKE_WEIGHT, 1)
-    return replace(pixels, weights=pixels.weights * factors)
+def _trial(trainer: Trainer, pixels: Pixels, fold: int) -> HeldOut | None:
+    """By a network that never saw the fold. A class that the other folds lack can't be tested."""
+    rest = pixels[pixels.folds != fold]
+    is_testable = (pixels.folds == fold) & ~pixels.is_copy & np.isin(pixels.labels, rest.labels)
+    if not is_testable.any() or len(np.unique(rest.labels)) < 2:
+        return None
+    held = pixels[np.flatnonzero(is_testable)[:: -(-(~pixels.is_copy).sum() // _JUDGED_PIXELS)]]
+    logits = trainer.classifier(rest, _FOLD_EFFORT).logits(held.inputs)
+    scores = held.inputs[:, -trainer.classes :] / SCORE_GAIN
+    return HeldOut(logits, scores, held.labels, held.weights)
 
 
 def _spaced(parts: list[np.ndarray], count: int) -> np.ndarray:
@@ -77,20 +87,21 @@ def _spaced(parts: list[np.ndarray], count: int) -> np.ndarray:
     return np.concatenate([part[::step] for part in parts]).astype(np.float32)
 
 
-def _as_pixels(image: TrainingImage, classes: np.ndarray, scaling: Scaling) -> Pixels:
-    samples = image.samples
-    absent, places = np.zeros(len(samples.x), np.float32), np.full(UNLABELLED + 1, -1)
+def as_pixels(scored: ScoredView, classes: np.ndarray, scaling: Scaling) -> Pixels:
+    view, count = scored.view, len(scored.folds)
+    absent, places = np.zeros(count, np.float32), np.full(UNLABELLED + 1, -1)
     places[classes] = np.arange(len(classes))
     inputs = [
-        scaling.squash(samples.responses.T).T,
-        interpolate(scaling.project(image.grid.tokens), samples.y, samples.x, image.grid.shape),
-        np.stack([image.scores.get(each, absent) for each in classes], axis=1) * SCORE_GAIN,
+        scaling.squash(view.responses.T).T,
+        at_samples(view, scaling.project(view.layers)),
+        np.stack([scored.scores.get(each, absent) for each in classes], axis=1) * SCORE_GAIN,
     ]
     return Pixels(
         np.hstack(inputs, dtype=np.float32),
-        places[samples.classes],
-        samples.weights / max(samples.weights.sum(), 1e-12),
-        samples.rims,
-        np.full(len(absent), image.grid.is_strokes),
-        image.folds,
+        places[view.classes],
+        view.weights / max(view.weights.sum(), 1e-12),
+        view.rims,
+        np.full(count, view.is_strokes),
+        np.full(count, view.copy > 0),
+        scored.folds,
     )

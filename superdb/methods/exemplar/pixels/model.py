@@ -1,7 +1,8 @@
 """The pixel step's fitted parts, and how they are kept as arrays."""
 
 import hashlib
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,8 @@ from superdb.methods.exemplar.pixels.network import Network
 
 PATCH_SHARPNESS = 6.0  # until held-out pixels say otherwise; from validation photos
 SCORE_GAIN = 4.0  # brings patch scores to the size of the other inputs
-_COMPONENTS = 48
+COMPONENTS = 48  # of each layer of tokens
+_REHEARSAL = "rehearsal_inputs", "rehearsal_labels"
 
 
 @dataclass(frozen=True)
@@ -21,15 +23,17 @@ class Scaling:
     centres: np.ndarray  # of each filter
     gains: np.ndarray
     token_mean: np.ndarray
-    token_axes: np.ndarray  # (width, components): whitened principal axes
+    token_axes: np.ndarray  # (layers, width, components): whitened principal axes
 
     @classmethod
     def fit(cls, responses: np.ndarray, tokens: np.ndarray) -> "Scaling":
+        """Of (pixels, filters) and (patches, layers, width)."""
         centres, mean = np.median(responses, axis=0), tokens.mean(axis=0)
         spreads = np.abs(responses - centres).mean(axis=0)
         gains = np.where(spreads > 1e-7, 1 / np.maximum(spreads, 1e-7), 0)
-        variances, axes = np.linalg.eigh((tokens - mean).T @ (tokens - mean) / len(tokens))
-        axes = axes[:, -_COMPONENTS:] / np.sqrt(np.maximum(variances[-_COMPONENTS:], 1e-5))
+        centred = np.ascontiguousarray((tokens - mean).swapaxes(0, 1))
+        variances, axes = np.linalg.eigh(centred.swapaxes(1, 2) @ centred / len(tokens))
+        axes = (axes / np.sqrt(np.maximum(variances, 1e-5))[:, None])[..., -COMPONENTS:]
         return cls(*(each.astype(np.float32) for each in (centres, gains, mean, axes)))
 
     def squash(self, responses: np.ndarray, first: int = 0) -> np.ndarray:
@@ -42,28 +46,40 @@ class Scaling:
         inputs /= np.sqrt(root, out=root)
         return inputs
 
-    def project(self, tokens: np.ndarray) -> np.ndarray:
-        flat = tokens.reshape(-1, tokens.shape[-1]) @ self.token_axes
-        return (flat - self.token_mean @ self.token_axes).reshape(*tokens.shape[:-1], -1)
+    def project(self, layers: np.ndarray) -> np.ndarray:
+        """(rows, columns, components), of each layer in turn."""
+        flat = layers.reshape(len(layers), -1, layers.shape[3]) - self.token_mean[:, None]
+        return np.hstack(list(flat @ self.token_axes)).reshape(*layers.shape[1:3], -1)
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The last step: from the network's logits and the patch scores to the classes' log odds."""
+
+    network_weight: float
+    patch_weight: float
+    offsets: list[float]  # by class
+
+    def of(self, logits: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Classes lie along the last axis."""
+        return (
+            self.network_weight * logits
+            + self.patch_weight * scores
+            + np.array(self.offsets, np.float32)
+        )
 
 
 @dataclass(frozen=True)
 class Choices:
-    """What the collection chose by leaving its own images out. `info` shows it."""
+    """What the collection found by leaving its own images out. `info` shows it."""
 
-    refines: bool = False  # whether the network has the last word
-    token_trust: float = 1.0  # 0 leaves the network only its filters
-    patch_weight: float = 0.0  # of the patch scores, added to the network's logits
-    sharpness: float = 1.0  # the inverse temperature of the logits
-    patch_sharpness: float = PATCH_SHARPNESS  # and of the patch scores alone
-    from_strokes: bool = False
+    refines: bool  # whether the network has a say
+    from_strokes: bool
     # By class, in the model's order. An IoU is None where nothing could be left out to test it.
-    offsets: list[float] = field(default_factory=list)
-    class_weights: list[float] = field(default_factory=list)  # 1 is as often as it occurs
     iou: list[float | None] = field(default_factory=list)
     tested_images: list[int] = field(default_factory=list)
-    gain: float = 0.0  # in mean IoU, over the patch scores alone
     images: int = 0  # that it was fitted on
+    gain: float = 0.0  # in mean IoU, over the patch scores alone
 
 
 @dataclass(frozen=True)
@@ -74,42 +90,44 @@ class PixelModel:
     scaling: Scaling
     network: Network
     rim_network: Network | None
+    blend: Blend
     choices: Choices
     # A few training pixels, which keep a preview from forgetting the stored images.
-    rehearsal_inputs: np.ndarray
-    rehearsal_labels: np.ndarray  # places in `classes`
+    rehearsal_inputs: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    rehearsal_labels: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # in `classes`
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """As JSON, all that `as_arrays` leaves out."""
+        return {
+            "classes": self.classes.tolist(),
+            "blend": asdict(self.blend),
+            **asdict(self.choices),
+        }
 
     @cached_property
     def digest(self) -> str:
-        arrays = (each.tobytes() for each in self.as_arrays().values())
-        return hashlib.sha256(b"".join([repr(self.choices).encode(), *arrays])).hexdigest()
+        arrays = (each.tobytes() for each in self.as_arrays(False).values())
+        return hashlib.sha256(b"".join([repr(self.summary).encode(), *arrays])).hexdigest()
 
-    def as_arrays(self) -> dict[str, Any]:
+    def as_arrays(self, with_rehearsal: bool) -> dict[str, np.ndarray]:
         networks = {"network": self.network, "rim_network": self.rim_network or Network([])}
-        return {
-            "classes": self.classes,
-            "rehearsal_inputs": self.rehearsal_inputs.astype(np.float16),
-            "rehearsal_labels": self.rehearsal_labels,
-            **vars(self.scaling),
-            **{
-                f"{name}_{number}": layer
-                for name, network in networks.items()
-                for number, layer in enumerate(network.layers)
-            },
-        }
+        layers = {f"{k}_{n}": each for k in networks for n, each in enumerate(networks[k].layers)}
+        rehearsal = {name: getattr(self, name) for name in _REHEARSAL if with_rehearsal}
+        return vars(self.scaling) | layers | rehearsal
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, np.ndarray], choices: Choices) -> "PixelModel":
-        def layers(name: str) -> list[np.ndarray]:
-            return [arrays[key] for key in sorted(arrays) if key.startswith(name)]
-
-        rims = layers("rim_network")
+    def of(cls, summary: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> "PixelModel":
+        network, rims = (
+            Network([arrays[key] for key in sorted(arrays) if key.startswith(name)])
+            for name in ("network", "rim_network")
+        )
         return cls(
-            arrays["classes"],
-            Scaling(*(arrays[name] for name in Scaling.__dataclass_fields__)),
-            Network(layers("network")),
-            Network(rims) if rims else None,
-            choices,
-            arrays["rehearsal_inputs"],
-            arrays["rehearsal_labels"],
+            np.array(summary["classes"]),
+            Scaling(*(arrays[each.name] for each in fields(Scaling))),
+            network,
+            rims if rims.layers else None,
+            Blend(**summary["blend"]),
+            Choices(*(summary[each.name] for each in fields(Choices))),
+            *(arrays[name] for name in _REHEARSAL if name in arrays),
         )

@@ -38,11 +38,6 @@ class Network:
             sums = _apply(layer, np.maximum(sums, 0, out=sums))
         return sums
 
-    def scaled(self, factors: np.ndarray) -> "Network":
-        """The network that multiplies its inputs by the factors first."""
-        first = self.layers[0] * np.append(factors, 1).astype(np.float32)[:, None]
-        return Network([first, *self.layers[1:]])
-
     def trained(self, next_batch: Callable[[], Batch], steps: int) -> "Network":
         """After one cycle of the learning rate on the cross-entropy."""
         weights = np.concatenate([layer.ravel() for layer in self.layers])

@@ -4,12 +4,9 @@ import numpy as np
 
 from superdb.core.annotation import Annotation
 from superdb.core.limits import UNLABELLED
-from superdb.methods.exemplar.pixels.filters import responses_at
 from superdb.objects.rims import contacts, rim_targets
-from superdb.store.exemplar.pixels import PixelSamples
 from superdb.vision.regions import is_scribbled
 
-MAX_SAMPLES = 24_000  # of an image
 _PIXELS_A_SAMPLE = 8  # at least, since neighbours say much the same
 _EXTRA_SHARE = 0.12  # of the samples: unlabelled ones among strokes, and ones where objects touch
 _LEAST_BORDER_SHARE = 0.2
@@ -28,19 +25,17 @@ def is_strokes(mask: np.ndarray) -> bool:
 
 
 def draw_samples(
-    values: np.ndarray, valid: np.ndarray | None, annotation: Annotation, limit: int
-) -> PixelSamples:
-    """In random order, so that the first few are a fair draw too.
+    annotation: Annotation, valid: np.ndarray | None, limit: int, surveys: bool, seed: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Rows, columns, the labelled pixels that each stands for, and rims, in random order.
 
-    The `values` may be of a reduced copy. Strokes say nothing of how common a class is, so
-    unlabelled pixels are drawn with them.
+    Strokes say nothing of how common a class is, so a draw that `surveys` has unlabelled pixels.
     """
-    mask = annotation.labels
-    random = np.random.default_rng(0)
-    count = min(MAX_SAMPLES, max(mask.size // _PIXELS_A_SAMPLE, 256))
+    mask, random = annotation.labels, np.random.default_rng(seed)
+    count = min(limit, max(mask.size // _PIXELS_A_SAMPLE, 256))
     places, weights = draw_labelled(mask, count, random)
     extras = []
-    if is_strokes(mask):
+    if surveys:
         extras.append(mask == UNLABELLED if valid is None else (mask == UNLABELLED) & valid)
     if (rims := rim_targets(annotation)) is not None:
         extras.append(contacts(annotation) & (mask != UNLABELLED))
@@ -48,14 +43,9 @@ def draw_samples(
         size = min(len(wanted), round(_EXTRA_SHARE * count))
         places = np.append(places, random.choice(wanted, size, replace=False))
     order = random.permutation(len(places))
-    order = np.r_[0, order[order > 0]][:limit]  # even one sample has a label
     weights = np.pad(weights, (0, len(places) - len(weights)))[order]
     y, x = np.divmod(places[order], mask.shape[1])
-    rims = np.full(len(y), np.nan, np.float32) if rims is None else rims[y, x]
-    moved = (
-        (2 * at + 1) * to // (2 * side) for at, side, to in zip((y, x), mask.shape, values.shape)
-    )
-    return PixelSamples(y, x, mask[y, x], weights, rims, responses_at(values, *moved))
+    return y, x, weights, np.full(len(y), np.nan, np.float32) if rims is None else rims[y, x]
 
 
 def draw_labelled(

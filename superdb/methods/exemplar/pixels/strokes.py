@@ -8,9 +8,9 @@ import numpy as np
 from superdb.core.limits import UNLABELLED
 from superdb.methods.exemplar.pixels.filters import filter_scales, responses_at
 from superdb.methods.exemplar.pixels.labelling import PixelStage
-from superdb.methods.exemplar.pixels.model import Choices, PixelModel, Scaling
+from superdb.methods.exemplar.pixels.model import Blend, Choices, PixelModel, Scaling
 from superdb.methods.exemplar.pixels.network import Network
-from superdb.methods.exemplar.pixels.training import Pixels, Trainer
+from superdb.methods.exemplar.pixels.training import STROKE_PATCH_WEIGHT, Pixels, Trainer
 from superdb.vision.regions import connected_regions
 
 _STEPS = 90
@@ -44,14 +44,12 @@ class StrokePixels:
         return cls(stage.values.shape[2], inputs, strokes.ravel()[places], surveyed)
 
 
-def blank_model(values: np.ndarray, tokens: np.ndarray) -> PixelModel:
+def blank_model(values: np.ndarray, layers: np.ndarray) -> PixelModel:
     """It knows no class, and scales its inputs by one image."""
     y, x = np.random.default_rng(0).integers(values.shape[:2], size=(_SURVEYED_PIXELS, 2)).T
-    scaling = Scaling.fit(responses_at(values, y, x), tokens.reshape(-1, tokens.shape[2]))
-    nothing = np.zeros(0, int)
-    rehearsal = np.zeros((0, len(scaling.gains) + scaling.token_axes.shape[1])), nothing
-    choices = Choices(refines=True, from_strokes=True)
-    return PixelModel(nothing, scaling, Network([]), None, choices, *rehearsal)
+    tokens = layers.reshape(2, -1, layers.shape[3]).swapaxes(0, 1)
+    scaling, choices = Scaling.fit(responses_at(values, y, x), tokens), Choices(True, True)
+    return PixelModel(np.zeros(0, int), scaling, Network([]), None, Blend(1, 0, []), choices)
 
 
 def taught(model: PixelModel, strokes: Sequence[StrokePixels]) -> PixelModel | None:
@@ -66,7 +64,9 @@ def taught(model: PixelModel, strokes: Sequence[StrokePixels]) -> PixelModel | N
     trainer = Trainer(filter_scales(bands), inputs.shape[1], len(classes), len(model.classes))
     rehearsed = len(model.rehearsal_labels)
     pixels = Pixels.of(
-        np.concatenate([model.rehearsal_inputs, inputs], dtype=np.float32),
+        np.concatenate(
+            [model.rehearsal_inputs.reshape(-1, inputs.shape[1]), inputs], dtype=np.float32
+        ),
         np.concatenate([model.rehearsal_labels, labels]),
         np.repeat([model.choices.from_strokes, True], [rehearsed, len(labels)]),
     )
@@ -77,9 +77,13 @@ def taught(model: PixelModel, strokes: Sequence[StrokePixels]) -> PixelModel | N
     shares /= shares.sum()
     start = _widened(model.network, len(classes)) if rehearsed else trainer.untrained(len(classes))
     network = trainer.train(start, pixels, shares, _STEPS)
-    offsets = trainer.estimated_offsets(network, pixels, shares, surveyed)
-    choices = replace(model.choices, offsets=offsets.tolist())
-    return replace(model, classes=classes, network=network, choices=choices)
+    blend = replace(
+        model.blend,
+        network_weight=1,
+        patch_weight=min(model.blend.patch_weight, STROKE_PATCH_WEIGHT),
+    )
+    blend = trainer.surveyed(blend, network, pixels, shares, surveyed)
+    return replace(model, classes=classes, network=network, blend=blend)
 
 
 def _widened(network: Network, outputs: int) -> Network:

@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from superdb.methods.exemplar.pixels.model import COMPONENTS, Blend
 from superdb.methods.exemplar.pixels.network import Batch, Network
 from superdb.vision.vectors import softmax
 
-HIDDEN = (64, 32)
+STROKE_PATCH_WEIGHT = 3.0  # strokes can't judge it: they avoid the borders, where patches fail
+_HIDDEN = (64, 32)
 _BATCH = 512
 _PIXELS_A_STEP = 100  # so that a few small images are quick to learn
-_STEPS = (60, 1200)
-_STROKE_PIXELS_A_STEP = 10
+_STEPS = (60, 800)
 _STROKE_STEPS = 280
-_LABEL_SMOOTHING = 0.02
-_TOKEN_NOISE = 1.0  # or a few images would be learned by heart
-_FILTER_NOISE = 0.05  # for each doubling of a filter's scale
-_STROKE_FILTER_NOISE = 0.25
+_TOKEN_NOISE = 0.7  # or a few images would be learned by heart
+_DROPPED = 0.2  # of the pixels lack each group of inputs, so that no one group is relied on
+_STROKE_FILTER_NOISE = 0.25  # for each doubling of a filter's scale
 _STROKE_BLEND = 0.9
-_BLIND_SHARE = 0.06  # of a batch sees filters alone, so that tokens may be trusted less later
+_PRIOR = 0.875  # how far the odds go back from the draw's shares of the classes to the true ones
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,13 @@ class Pixels:
     weights: np.ndarray  # the share of its image's labelled area that each stands for
     rims: np.ndarray  # NaN where unknown
     in_stroke: np.ndarray
+    is_copy: np.ndarray
     folds: np.ndarray
 
     @classmethod
     def of(cls, inputs: np.ndarray, labels: np.ndarray, in_stroke: np.ndarray) -> "Pixels":
         ones = np.ones(len(labels), np.float32)
-        return cls(inputs, labels, ones, ones * np.nan, in_stroke, np.zeros_like(labels))
+        return cls(inputs, labels, ones, ones * np.nan, in_stroke, ones < 0, np.zeros_like(labels))
 
     @classmethod
     def joined(cls, parts: Sequence["Pixels"]) -> "Pixels":
@@ -64,44 +65,41 @@ class Trainer:
         return shares / shares.sum()
 
     def classifier(self, pixels: Pixels, effort: float = 1) -> Network:
-        for_strokes = min(pixels.in_stroke.sum() / _STROKE_PIXELS_A_STEP, _STROKE_STEPS)
-        for_masks = (~pixels.in_stroke).sum() / _PIXELS_A_STEP
-        steps = round(np.clip(effort * (for_strokes + for_masks), *_STEPS))
+        most = _STROKE_STEPS if pixels.in_stroke.all() else _STEPS[1]
+        wanted = np.where(pixels.in_stroke, 10, 1).sum() / _PIXELS_A_STEP
+        steps = max(round(effort * min(wanted, most)), _STEPS[0])
         return self.train(self.untrained(self.classes), pixels, self.draw_shares(pixels), steps)
 
     def untrained(self, outputs: int) -> Network:
-        return Network.untrained((self.inputs, *HIDDEN, outputs), np.random.default_rng(0))
+        return Network.untrained((self.inputs, *_HIDDEN, outputs), np.random.default_rng(0))
 
     def train(self, start: Network, pixels: Pixels, shares: np.ndarray, steps: int) -> Network:
-        targets = np.eye(self.classes) * (1 - _LABEL_SMOOTHING) + _LABEL_SMOOTHING / self.classes
-        wanted = targets.astype(np.float32)[pixels.labels]
+        wanted = np.eye(self.classes, dtype=np.float32)[pixels.labels]
         return start.trained(self._batches(pixels, wanted, shares, steps), steps)
 
     def log_shares(self, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
         areas = np.bincount(labels, weights, self.classes)
         return np.log(areas / areas.sum() + 1e-6)
 
-    def offsets(self, network: Network, pixels: Pixels, anywhere: np.ndarray) -> np.ndarray:
+    def offsets(self, pixels: Pixels) -> np.ndarray:
         """What to add to a `classifier`'s logits for each class to be as common as it is."""
-        shares = self.draw_shares(pixels)
-        if pixels.in_stroke.all() and len(anywhere):
-            return self.estimated_offsets(network, pixels, shares, anywhere)
-        drawn = self.log_shares(pixels.labels, shares)
-        return self.log_shares(pixels.labels, pixels.weights) - drawn
+        true = self.log_shares(pixels.labels, pixels.weights * ~pixels.is_copy)
+        return _PRIOR * (true - self.log_shares(pixels.labels, self.draw_shares(pixels)))
 
-    def trusting(self, network: Network, trust: float) -> Network:
-        """With its tokens and patch scores turned down."""
-        return network.scaled(np.where(np.arange(self.inputs) < len(self.scales), 1, trust))
-
-    def estimated_offsets(
-        self, network: Network, pixels: Pixels, shares: np.ndarray, anywhere: np.ndarray
-    ) -> np.ndarray:
+    def surveyed(
+        self,
+        blend: Blend,
+        network: Network,
+        pixels: Pixels,
+        shares: np.ndarray,
+        anywhere: np.ndarray,
+    ) -> Blend:
         """Strokes don't show how common a class is, but the network's view of `anywhere` does."""
         drawn = self.log_shares(pixels.labels, shares)
         logits, offsets = network.logits(anywhere), np.zeros(self.classes)
         for _ in range(2):  # of expectation-maximisation; more would starve the doubtful classes
             offsets = np.log(softmax(logits + offsets).mean(axis=0) + 1e-6) - drawn
-        return offsets
+        return replace(blend, offsets=offsets.tolist())
 
     def rim_finder(self, pixels: Pixels) -> Network | None:
         pixels = pixels[~np.isnan(pixels.rims)]
@@ -112,7 +110,7 @@ class Trainer:
         targets = np.stack([1 - pixels.rims, pixels.rims], axis=1)
         return self.untrained(2).trained(self._batches(pixels, targets, None, steps), steps)
 
-    def near_borders(
+    def _near_borders(
         self, inputs: np.ndarray, in_stroke: np.ndarray, random: np.random.Generator
     ) -> np.ndarray:
         """Makes stroke pixels look as if they lay near a border, where strokes seldom do.
@@ -132,18 +130,20 @@ class Trainer:
         draws = iter(random.choice(len(pixels), (steps, _BATCH), p=shares))
         strokes = float(np.average(pixels.in_stroke, weights=shares))
         spread = np.zeros(self.inputs, np.float32)
-        level = _FILTER_NOISE + strokes * (_STROKE_FILTER_NOISE - _FILTER_NOISE)
-        spread[:filters] = level * np.log2(1 + self.scales)
+        spread[:filters] = strokes * _STROKE_FILTER_NOISE * np.log2(1 + self.scales)
         spread[filters : self.inputs - self.scores] = _TOKEN_NOISE
         noise = random.standard_normal((4 * _BATCH, self.inputs), np.float32) * spread
+        groups = filters, COMPONENTS, COMPONENTS, self.scores
+        is_kept = random.random((4 * _BATCH, len(groups))) > _DROPPED
+        kept = is_kept.repeat(groups, axis=1) / np.float32(1 - _DROPPED)
 
         def next_batch() -> Batch:
             chosen = next(draws)
             inputs = pixels.inputs[chosen]
             if strokes:
-                inputs = self.near_borders(inputs, pixels.in_stroke[chosen], random)
-            inputs[: round(_BLIND_SHARE * _BATCH), filters:] = 0
+                inputs = self._near_borders(inputs, pixels.in_stroke[chosen], random)
             inputs += noise[random.integers(3 * _BATCH) :][:_BATCH]
+            inputs *= kept[random.integers(3 * _BATCH) :][:_BATCH]
             return inputs, targets[chosen]
 
         return next_batch
