@@ -14,6 +14,7 @@ from superdb.cli import (
     demo,
     evaluate,
     explain,
+    export,
     images,
     info,
     ingest,
@@ -35,7 +36,20 @@ app = Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,  # they print local variables, and one may hold a password
 )
-for commands in (demo, parse, explain, serve, ingest, build, images, evaluate, audit, info, sql):
+for commands in (
+    demo,
+    parse,
+    explain,
+    serve,
+    ingest,
+    build,
+    images,
+    evaluate,
+    audit,
+    export,
+    info,
+    sql,
+):
     app.add_typer(commands.app)
 app.add_typer(classes.app, name="classes")
 app.add_typer(db.app, name="db")

@@ -9,6 +9,7 @@ from superdb.cli.options import DEFAULT_OUT, Db, existing, method_options
 from superdb.cli.printing import say
 from typer import Argument, Exit, Option, Typer
 
+import superdb
 from superdb.core.errors import SuperdbError
 
 log = logging.getLogger("superdb")
@@ -61,6 +62,10 @@ def parse(
         Option(metavar="bands|slices", help="What a TIFF's pages are, where the file doesn't say."),
     ] = None,
     save: Annotated[bool, Option("--save", help="Also keep the results as rows, for SQL.")] = False,
+    segmenter: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Label with a file from `superdb export`, and no database."),
+    ] = None,
     detail: shared.Detail = None,
     assignments: shared.Assignments = None,
     untuned: shared.Untuned = False,
@@ -75,8 +80,16 @@ def parse(
     from superdb.outputs.writer import OutputWriter
 
     options = method_options(superpixels, assignments, untuned, detail)
+    if segmenter and (db or scheduler):
+        raise SuperdbError(
+            "--segmenter needs no database or cluster. Leave out --db and --scheduler."
+        )
     failed = False
-    with existing(db, scheduler) as collection:
+    with (
+        superdb.load(segmenter, progress=True)
+        if segmenter
+        else existing(db, scheduler) as collection
+    ):
         files = collection.find_images(paths)
         options |= {"probabilities": probabilities, "bands": bands, "pages": pages}
         options |= {"save": save, "pixel_size": pixel_size, "scale": scale, "resume_in": out}

@@ -1,6 +1,7 @@
 """Label every pixel of an image by looking up similar regions in PostgreSQL."""
 
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from superdb.core.errors import ConflictError, SuperdbError
@@ -9,11 +10,12 @@ from superdb.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from superdb.collection import Collection
+    from superdb.segmenter.exported import LoadedSegmenter
 
 # ONNX Runtime reports to its maker unless this is set before it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-__all__ = ["UNLABELLED", "ConflictError", "SuperdbError", "__version__", "open"]
+__all__ = ["UNLABELLED", "ConflictError", "SuperdbError", "__version__", "load", "open"]
 
 
 def open(
@@ -53,3 +55,21 @@ def open(
     from superdb.collection import Collection  # here, so that `superdb --help` needn't load it
 
     return Collection(db, create=create, scheduler=scheduler, progress=progress, port=port)
+
+
+def load(path: str | os.PathLike[str], *, progress: bool = False) -> "LoadedSegmenter":
+    """Opens a file that `export` wrote. It has a collection's `parse` and `parse_many`.
+
+    Raises
+    ------
+    SuperdbError
+        If the file is damaged, or a later release wrote it.
+
+    Examples
+    --------
+    >>> name = db.export("scenes.segmenter")
+    >>> labels = superdb.load("scenes.segmenter").parse("photos/first.jpg").labels
+    """
+    from superdb.segmenter.exported import LoadedSegmenter
+
+    return LoadedSegmenter(Path(path), progress)

@@ -368,6 +368,16 @@ class Collection(Parser):
         with self._database.transaction() as connection:
             saved_parses.save(connection, result, file)
 
+    def export(self, path: PathLike, *, overwrite: bool = False) -> str:
+        """Writes the segmenter as one file, for `superdb.load`, and returns its hash.
+
+        Raises
+        ------
+        SuperdbError
+            If the file exists, unless `overwrite`, or if nothing is labelled.
+        """
+        return segmenters.export(self._database, Path(path), overwrite)
+
     def explain(
         self,
         image: ImageLike,

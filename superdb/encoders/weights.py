@@ -15,6 +15,7 @@ from filelock import FileLock
 
 from superdb.core.cache_folder import cache_folder
 from superdb.core.errors import SuperdbError
+from superdb.core.whole_files import whole_file
 from superdb.encoders.dinov2 import Dinov2, gpu_available
 from superdb.encoders.protocol import Checkpoint, Encoder
 
@@ -72,10 +73,21 @@ def identify(source: str) -> Checkpoint:
     return Checkpoint(str(folder), None, digest, config["hidden_size"])
 
 
+def with_digest(sha256: str, width: int) -> Checkpoint:
+    """The checkpoint that an exported segmenter names. It doesn't tell where a folder was."""
+    unplaced = Checkpoint("", None, bytes.fromhex(sha256).hex(), width)
+    return next((each for each in PINNED.values() if each.sha256 == sha256), unplaced)
+
+
 def weights_folder(checkpoint: Checkpoint) -> Path:
     """A folder with the checkpoint's weights, downloaded unless the user names one."""
     if named := os.environ.get("SUPERDB_ENCODER_DIR"):
         return _verified(Path(named), checkpoint)
+    if not checkpoint.source:
+        raise SuperdbError(
+            "This segmenter was made with an encoder from a folder. Set SUPERDB_ENCODER_DIR to a "
+            f"copy of that folder, whose {FILES[1]} has the SHA-256 {checkpoint.sha256}."
+        )
     if checkpoint.revision is None:
         return _verified(Path(checkpoint.source), checkpoint)
     from superdb.encoders.download import download
@@ -90,8 +102,8 @@ def weights_folder(checkpoint: Checkpoint) -> Path:
 def _verified(folder: Path, checkpoint: Checkpoint) -> Path:
     if identify(str(folder.resolve())).sha256 != checkpoint.sha256:
         raise SuperdbError(
-            f"{folder}: these are not the weights of {checkpoint.source}, which this "
-            "collection uses. Set SUPERDB_ENCODER_DIR to a folder with those, or change encoders "
+            f"{folder}: these are not the weights of {checkpoint.source or 'the encoder'} "
+            "that this segmenter uses. Set SUPERDB_ENCODER_DIR to a folder with those, or change encoders "
             "with `superdb build exemplars --encoder FOLDER`."
         )
     return folder
@@ -107,9 +119,8 @@ def prepare(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
     with FileLock(cached.with_suffix(".lock")):
         if not (arrays := _read(cached)):
             arrays = _convert(weights_folder(checkpoint), quantise)
-            partial = cached.with_suffix(".partial.npz")
-            np.savez(partial, **arrays)  # type: ignore[arg-type]
-            partial.replace(cached)
+            with whole_file(cached) as unfinished:
+                np.savez(unfinished, **arrays)  # type: ignore[arg-type]
     return arrays
 
 

@@ -83,6 +83,9 @@ class Learner(Labeller, Protocol):
     def likeness(self, parts: np.ndarray) -> np.ndarray:
         """Each one's cosine with the nearest thing that is labelled."""
 
+    def exported(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """As JSON and arrays, with no image, name or path in them."""
+
 
 class NoEvidenceError(SuperdbError):
     def __str__(self) -> str:

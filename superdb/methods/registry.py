@@ -49,6 +49,13 @@ def default_builder() -> "DefaultBuilder":
     return cast("DefaultBuilder", builder(METHODS[DEFAULT].build))
 
 
+def imported_labeller(document: dict[str, Any], arrays: dict[str, Any]) -> Labeller:
+    """From what the default method's labeller has `exported`."""
+    return import_module(f"superdb.methods.{METHODS[DEFAULT].package}.steps").imported(
+        document, arrays
+    )
+
+
 @dataclass(frozen=True)
 class Method:
     """A method as the user asked for it."""

@@ -37,7 +37,7 @@ class Parser(ABC):
 
     @abstractmethod
     def _opener(self, method: Method, saves: bool) -> Opener:
-        """It pickles, so that tasks can carry it to other machines."""
+        """A collection's pickles, so that tasks can carry it to other machines."""
 
     def _save(self, result: Parse, file: Path | None) -> None:
         raise NotImplementedError

@@ -6,9 +6,7 @@ What users made goes with it as SQL scripts.
 
 import io
 import json
-import os
 import re
-import tempfile
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,6 +17,7 @@ from psycopg import sql
 
 from superdb.core.errors import SuperdbError
 from superdb.core.waiting import waiting
+from superdb.core.whole_files import whole_file
 from superdb.store import builds, loading, locks, schema, user_objects
 from superdb.store.database import LIMITED_WAIT, Connection, Database, explained, scalar
 from superdb.store.models import Base
@@ -39,13 +38,9 @@ _BUILD_NAMES_0001 = {
 
 
 def write_backup(database: Database, path: Path, overwrite: bool) -> None:
-    if path.exists() and not overwrite:
-        raise SuperdbError(f"{path} exists. Choose another name, or add --overwrite.")
-    if path.is_dir() or not path.parent.is_dir():
-        raise SuperdbError(f"Can't write {path}. Name a file, in a folder that exists.")
     # Partitions don't follow snapshots, so no build may be swapped meanwhile.
     with (
-        tempfile.TemporaryDirectory(dir=path.parent, prefix=".superdb-backup-") as folder,
+        whole_file(path, overwrite) as unfinished,
         locks.writing(database),
         database.transaction() as connection,
         waiting("the backup to be written"),
@@ -59,15 +54,14 @@ def write_backup(database: Database, path: Path, overwrite: bool) -> None:
             "tables": tables,
             "partitions": _partitions(connection),
         }
-        user_objects.write_scripts(database, connection, Path(folder))
-        scripts = [f"user/{script.name}" for script in Path(folder).glob("user/*")]
+        user_objects.write_scripts(database, connection, folder := unfinished.parent)
+        scripts = [f"user/{script.name}" for script in folder.glob("user/*")]
         manifest["has_user_objects"] = bool(scripts)
-        unfinished = Path(folder) / "unfinished"
         unfinished.touch(0o600)  # as private as the database
         with zipfile.ZipFile(unfinished, "w") as archive:
             archive.writestr(_MANIFEST, json.dumps(manifest))
             for script in scripts:
-                archive.write(Path(folder) / script, script)
+                archive.write(folder / script, script)
             for table, columns in tables.items():
                 query = sql.SQL("COPY (SELECT {} FROM {}) TO STDOUT (FORMAT binary)").format(
                     _listed(columns), sql.Identifier(table)
@@ -78,9 +72,6 @@ def write_backup(database: Database, path: Path, overwrite: bool) -> None:
                     connection.cursor().copy(query) as rows,
                 ):
                     buffered.writelines(rows)
-        with unfinished.open("rb") as written:
-            os.fsync(written.fileno())  # it may be about to replace the only other backup
-        unfinished.replace(path)
 
 
 def _columns(connection: Connection, table: str) -> list[str]:

@@ -23,7 +23,7 @@ def doubts(
     database: Database, build: Build, image_id: int, excluded: tuple[int, ...]
 ) -> dict[int, float]:
     with database.connection() as connection:
-        own = Exemplars(**exemplars.as_arrays(exemplars.of_image(connection, build, image_id)))
+        own = Exemplars(**exemplars.as_arrays(exemplars.of_images(connection, build, [image_id])))
     if len(own.areas) == 0:
         return {}
     members = own.regions == np.unique(own.regions)[:, None]

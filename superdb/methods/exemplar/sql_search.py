@@ -6,16 +6,20 @@ from functools import partial
 
 import numpy as np
 
+from superdb.core.limits import UNLABELLED
 from superdb.core.workers import side_by_side
 from superdb.methods.base import NoEvidenceError, Support
+from superdb.methods.exemplar.memory_search import MemorySearch
 from superdb.methods.exemplar.patches.clustering import Exemplars
 from superdb.methods.exemplar.patches.retrieval import Neighbours
+from superdb.store import images
 from superdb.store.builds import Build
 from superdb.store.database import Database
 from superdb.store.exemplar import exemplars, pixels
 
 _MAX_CONNECTIONS = 4
 _SHOWN_PIXELS = 8
+_EXPORTED_EXACTLY = 5000  # exemplars, which take 4 MB
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,10 @@ class SqlSearch:
         found = side_by_side(
             [partial(search, each, count, self.excluded) for each in shares], threads
         )
-        return self._neighbours([row for share in found for row in share])
+        if not (rows := [row for share in found for row in share]):
+            raise NoEvidenceError(self.build.name)
+        nearest = Exemplars(**exemplars.as_arrays(rows))
+        return Neighbours(nearest, self._priors()[nearest.classes])
 
     def pixels_like(self, responses: np.ndarray, gains: np.ndarray) -> list[Support]:
         with self.database.connection() as connection:
@@ -42,10 +49,17 @@ class SqlSearch:
             for image, label, x, y, distance in found
         ]
 
-    def _neighbours(self, rows: list[tuple]) -> Neighbours:
-        if not rows:
-            raise NoEvidenceError(self.build.name)
-        found = Exemplars(**exemplars.as_arrays(rows))
+    def in_memory(self) -> MemorySearch:
+        with self.database.connection() as connection:
+            ids = [n for n in images.labelled(connection, images.TRAIN) if n not in self.excluded]
+            is_exact = exemplars.count(connection, self.build) <= _EXPORTED_EXACTLY
+            batches = [ids] if is_exact else [ids[n : n + 50] for n in range(0, len(ids), 50)]
+            rows = (exemplars.of_images(connection, self.build, each) for each in batches)
+            parts = (Exemplars(**exemplars.as_arrays(each)) for each in rows if each)
+            return MemorySearch.of(parts, np.trim_zeros(self._priors(), "b"), is_exact)
+
+    def _priors(self) -> np.ndarray:
+        """By class id: its share of the labelled area."""
         areas = exemplars.class_areas(self.database, self.build, self.excluded)
-        own = np.array([areas.get(class_id, 0) for class_id in found.classes.tolist()])
-        return Neighbours(found, own / max(math.fsum(areas.values()), 1e-12))
+        shares = np.bincount([*areas], [*areas.values()], UNLABELLED)
+        return shares / max(math.fsum(areas.values()), 1e-12)

@@ -1,7 +1,8 @@
 """The default method's four steps: encode, retrieve, score patches, refine pixels."""
 
+import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from superdb.core.limits import UNLABELLED
 from superdb.encoders import weights
 from superdb.encoders.protocol import Checkpoint
 from superdb.methods.base import Labelling, NoEvidenceError, Query, Reasons
+from superdb.methods.exemplar.memory_search import MemorySearch
 from superdb.methods.exemplar.patches import upsampling
 from superdb.methods.exemplar.patches.clustering import cut_exemplars, query_centres
 from superdb.methods.exemplar.patches.retrieval import Matches, Neighbours, Search
@@ -112,6 +114,15 @@ class ExemplarLabeller:
         nearest = self.search.nearest(parts, _LIKENESS_NEIGHBOURS).found.embeddings
         return (parts @ nearest.T).max(axis=1, initial=0)
 
+    def exported(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        assert self.search
+        kept, model, digest = self.search.in_memory(), self.model, self.digest
+        if kept.embeddings.dtype != np.float16:  # rounded, so it is another segmenter
+            digest += hashlib.sha256(kept.embeddings.data).hexdigest()
+        encoder = self.encoder.sha256, self.encoder.width
+        document = {"encoder": encoder, "digest": digest, "model": model and model.summary}
+        return document, vars(kept) | (model.as_arrays(with_rehearsal=False) if model else {})
+
     def _planes(self, found: Findings, settings: ExemplarSettings) -> dict[int, np.ndarray]:
         if (matches := found.matches) is None:
             return {}
@@ -131,3 +142,11 @@ class ExemplarLabeller:
         planes = replace(self, taught_exemplars=None)._planes(found, settings)
         stage = PixelStage(model, values, found.layers, planes, {} if query.is_kept else None)
         return found.stages.setdefault(settings, stage) if query.is_kept else stage
+
+
+def imported(document: dict[str, Any], arrays: dict[str, np.ndarray]) -> ExemplarLabeller:
+    """From what `exported` gave."""
+    search = MemorySearch(*(arrays[each.name] for each in fields(MemorySearch)))
+    model = document["model"] and PixelModel.of(document["model"], arrays)
+    encoder = weights.with_digest(*document["encoder"])
+    return ExemplarLabeller(encoder, search, model, document["digest"])

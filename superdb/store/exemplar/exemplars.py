@@ -121,9 +121,13 @@ def _beam(database: Database, build: Build) -> tuple[int, bool]:
     return min(round(beam * (_CROWDED_WIDENING if is_crowded else 1)), _MAX_BEAM), is_crowded
 
 
-def of_image(connection: Connection, build: Build, image_id: int) -> list[tuple]:
-    query = f"SELECT {_COLUMNS} FROM {build.partition('exemplars')} WHERE image_id = %s"
-    return connection.execute(query, [image_id], binary=True).fetchall()
+def count(connection: Connection, build: Build) -> int:
+    return scalar(connection, f"SELECT count(*) FROM {build.partition('exemplars')}")
+
+
+def of_images(connection: Connection, build: Build, image_ids: Sequence[int]) -> list[tuple]:
+    query = f"SELECT {_COLUMNS} FROM {build.partition('exemplars')} WHERE image_id = ANY(%s::int[])"
+    return connection.execute(query, [integers(image_ids)], binary=True).fetchall()
 
 
 @per_contents

@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 
 from superdb.core.calibration import Calibration, ImageFacts
+from superdb.core.errors import SuperdbError
 from superdb.core.raster import Raster
+from superdb.core.whole_files import whole_file
 from superdb.methods.registry import Method, default_builder
 from superdb.methods.scale import Scale
 from superdb.objects.splitting import Norms
+from superdb.segmenter import exported
 from superdb.segmenter.segmenter import Segmenter
-from superdb.store import builds, calibration, images, mask_objects, sources
+from superdb.store import builds, calibration, images, locks, mask_objects, sources
 from superdb.store.builds import Build
 from superdb.store.database import Connection, Database
 from superdb.workflows.labels import guesses
@@ -36,6 +40,20 @@ def of_build(
     labeller = method.labeller(database, build, excluded)
     parts = method.settings(build.tuned), labeller, fitted, scale, norms, *legend(database)
     return Segmenter(method.name, *parts, partial(guesses.record, database))
+
+
+def export(database: Database, path: Path, overwrite: bool) -> str:
+    if is_blank(database):
+        raise SuperdbError(
+            "There is no segmenter to export. Ingest labelled images, with the build exemplars."
+        )
+    with (
+        whole_file(path, overwrite) as unfinished,
+        locks.writing(database),
+        current(database, Method()) as segmenter,
+        unfinished.open("wb") as file,
+    ):
+        return exported.write(segmenter, file)
 
 
 def scale_of(connection: Connection) -> Scale:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -60,6 +60,9 @@ class Search(Protocol):
 
     def pixels_like(self, responses: np.ndarray, gains: np.ndarray) -> list[Support]:
         """The labelled pixels with the nearest responses of the filters."""
+
+    def in_memory(self) -> Any:
+        """The same exemplars as a `MemorySearch`."""
 
 
 @dataclass(frozen=True)
