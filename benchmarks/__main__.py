@@ -1,6 +1,6 @@
 """Measures what a docs page reports, and writes that page.
 
-uv run --group peer python -m benchmarks PAGE… --data DIR --work DIR
+uv run python -m benchmarks PAGE… --data DIR --work DIR
 """
 
 import argparse

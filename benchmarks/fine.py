@@ -11,7 +11,7 @@ from PIL import Image
 
 from benchmarks import fine_sets, peer_classifiers
 from benchmarks.bench import Bench
-from benchmarks.fine_sets import LABELS, NO_LABEL, SETS, Pair
+from benchmarks.fine_sets import FIRST_SETS, LABELS, NO_LABEL, SETS, Pair
 from benchmarks.measuring import metered
 from benchmarks.peer_classifiers import PEERS
 from superdb.collection import Collection
@@ -36,7 +36,14 @@ def _score(collection: Collection, names: list[str], pairs: Sequence[Pair]) -> d
         "iou": fine_sets.iou(counts),
         "sure_share": sure.sum() / counts.sum(),
         "sure_right": sure.trace() / max(sure.sum(), 1),
-        "areas": dict(zip(names, (counts.sum(axis=0) / counts.sum(axis=1)).tolist())),
+        "areas": {
+            name: found / true
+            for name, found, true in zip(names, counts.sum(axis=0), counts.sum(axis=1))
+            if true
+        },
+        "rare": [
+            name for name, true in zip(names, counts.sum(axis=1)) if true <= counts.sum() / 100
+        ],
     }
 
 
@@ -92,7 +99,7 @@ def _draw_curves(iou: dict[str, Any], file: Path) -> None:
 
     figure = Figure((10, 2.8), layout="constrained")
     sizes = [each for each in LABELS if each.isdigit()]
-    for axes, name in zip(figure.subplots(1, len(SETS), sharey=True), SETS):
+    for axes, name in zip(figure.subplots(1, len(FIRST_SETS), sharey=True), FIRST_SETS):
         for (labeller, title), marker in zip(TITLES.items(), "os^"):
             scores = [100 * iou[labeller][size][name] for size in sizes]
             axes.plot(sizes, scores, marker=marker, label=title)
@@ -124,29 +131,29 @@ def _draw_mistakes(bench: Bench, file: Path) -> None:
 
 def measure(bench: Bench, pictures: Path) -> dict[str, Any]:
     """The figures for docs/accuracy.md. Its two pictures are written to `pictures`."""
+    sets = {labels: SETS if labels in ("5", "strokes") else FIRST_SETS for labels in LABELS}
     ours = {
-        labels: {name: bench.result(superdb_scores, name, labels) for name in SETS}
-        for labels in LABELS
+        labels: {name: bench.result(superdb_scores, name, labels) for name in names}
+        for labels, names in sets.items()
     }
-    iou = {"superdb": {key: {name: ours[key][name]["iou"] for name in SETS} for key in LABELS}}
+    iou = {"superdb": {key: {name: ours[key][name]["iou"] for name in sets[key]} for key in sets}}
     for peer in PEERS:
         iou[peer] = {
-            labels: {
-                name: bench.result(peer_classifiers.peer_iou, peer, name, labels) for name in SETS
-            }
-            for labels in LABELS
+            labels: {n: bench.result(peer_classifiers.peer_iou, peer, n, labels) for n in names}
+            for labels, names in sets.items()
         }
     _draw_curves(iou, pictures / "curves.png")
     _draw_mistakes(bench, pictures / "nuclei.png")
     encoders = [source.partition("/")[2] for source in PINNED]
     return {
         "fine_sets": SETS,
+        "first_sets": FIRST_SETS,
         "titles": TITLES,
         "iou": iou,
         "five": ours["5"],
         "forest_fit": {name: bench.result(forest_fit_seconds, name) for name in SETS},
         "encoders": {
-            each: {name: bench.result(encoder_iou, each, name) for name in SETS}
+            each: {name: bench.result(encoder_iou, each, name) for name in FIRST_SETS}
             for each in encoders
         },
     }

@@ -1,13 +1,18 @@
+# /// script
+# requires-python = "==3.13.*"
+# dependencies = ["numpy", "pillow", "scann>=1.4", "torch>=2.5", "transformers>=4.45"]
+# ///
 """The peer: dense nearest-neighbour retrieval as in Hummingbird (Balažević et al., 2023).
 
 The settings are those of its open implementation. It is spared that one's augmented epochs, and
-trains its index on a sample. As a program, it takes `ingest INDEX DATA` or
-`parse INDEX OUT PHOTO…`.
+trains its index on a sample. ScaNN has no build for superdb's Python, so this is a program apart.
+It takes `ingest INDEX SAMPLES`, `parse INDEX OUT PHOTO…` or `serve INDEX`.
 """
 
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import scann
@@ -58,7 +63,7 @@ class Peer:
         index.serialize(str(self.folder))
         np.save(self.folder / "shares.npy", np.concatenate(shares))
 
-    def load(self) -> "Peer":
+    def load(self) -> Self:
         self.index = scann.scann_ops_pybind.load_searcher(str(self.folder))
         self.index.set_num_threads(torch.get_num_threads())
         self.shares = np.load(self.folder / "shares.npy", mmap_mode="r")
@@ -77,13 +82,19 @@ class Peer:
         ]
 
 
-def ingest(index: Path, data: Path) -> None:
-    from superdb.formats import read_dataset
+def ingest(index: Path, samples: Path) -> None:
+    """From a folder of arrays, in each of which `classes` is their number."""
+    files = sorted(samples.iterdir())
+    training = ((each["image"], each["mask"]) for each in map(np.load, files))
+    Peer(index).ingest(training, len(files), int(np.load(files[0])["classes"]))
 
-    dataset = read_dataset(data)
-    samples = (entry.read() for entry in dataset.entries)
-    training = ((s.raster.rgb, s.annotation.labels) for s in samples if s.split == "train")
-    Peer(index).ingest(training, len(dataset.entries), max(dataset.classes) + 1)
+
+def serve(index: Path) -> None:
+    """Parses the photo that each line names, and answers with an empty one."""
+    peer = Peer(index).load()
+    for line in sys.stdin:
+        peer.parse(Path(line.strip()))
+        print(flush=True)
 
 
 def parse(index: Path, out: Path, *photos: Path) -> None:
@@ -96,4 +107,4 @@ def parse(index: Path, out: Path, *photos: Path) -> None:
 
 
 if __name__ == "__main__":
-    {"ingest": ingest, "parse": parse}[sys.argv[1]](*map(Path, sys.argv[2:]))
+    {"ingest": ingest, "parse": parse, "serve": serve}[sys.argv[1]](*map(Path, sys.argv[2:]))

@@ -99,7 +99,7 @@ class Classifier:
     components: PCA = field(init=False)
     prior: np.ndarray = field(init=False)  # each class's share of the labels over that of the draw
 
-    def fit(self, images: list[Pixels]) -> "Classifier":
+    def fit(self, images: list[Pixels]) -> Classifier:
         if self.peer == "forest":
             self.model = RandomForestClassifier(self.trees, n_jobs=core_count(), random_state=0)
         else:

@@ -3,8 +3,9 @@
 import shutil
 import subprocess
 import sys
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -35,13 +36,32 @@ def run(*arguments: object) -> None:
     subprocess.run(command, check=True, capture_output=True)
 
 
+@cache
+def _peer_command() -> list[str]:
+    """In an environment of its own, which uv makes."""
+    script = str(Path(__file__).with_name("peer.py"))
+    subprocess.run(["uv", "sync", "--quiet", "--script", script], check=True)
+    python = subprocess.check_output(["uv", "python", "find", "--script", script], text=True)
+    return [python.strip(), "-P", script]
+
+
+def run_peer(*arguments: object) -> None:
+    subprocess.run([*_peer_command(), *map(str, arguments)], check=True, capture_output=True)
+
+
 def ingest_beside_peer(bench: Bench, name: str) -> dict[str, Any]:
     """Two whole processes. Ours makes the database that the other measurements then use."""
     folder, index = bench.work / name, bench.work / f"peer-{name}"
     shutil.rmtree(folder, ignore_errors=True)
     data = bench.data / name
     ours = seconds(run, "superdb", "ingest", data, "--build", "exemplars", "--db", folder)
-    theirs = seconds(run, "benchmarks.peer", "ingest", index, data)
+    with TemporaryDirectory(dir=bench.work) as samples:
+        dataset, _ = bench.dataset(name), _peer_command()
+        for each in (entry.read() for entry in dataset.entries):
+            if each.split == "train":
+                arrays = {"image": each.raster.rgb, "mask": each.annotation.labels}
+                np.savez(Path(samples, each.name), classes=max(dataset.classes) + 1, **arrays)
+        theirs = seconds(run_peer, "ingest", index, samples)
     with bench.open(name) as collection:
         stored = collection.info()["builds"]["exemplars"]["bytes"]
     return {
@@ -51,19 +71,23 @@ def ingest_beside_peer(bench: Bench, name: str) -> dict[str, Any]:
 
 
 def parse_beside_peer(bench: Bench, name: str) -> dict[str, Any]:
-    from benchmarks.peer import Peer
-
     photos, index = bench.test_photos(name), bench.work / f"peer-{name}"
     out = bench.work / f"out-{name}"
     processes = {
         "ours": partial(run, "superdb", "parse", "--db", bench.work / name, "--out", out / "ours"),
-        "peer": partial(run, "benchmarks.peer", "parse", index, out / "peer"),
+        "peer": partial(run_peer, "parse", index, out / "peer"),
     }
     cold = alternate(processes, photos[:3])
     folder = {who: seconds(process, *photos) / len(photos) for who, process in processes.items()}
-    peer = Peer(index).load()
-    with bench.open(name) as collection:
-        warm = alternate({"ours": collection.parse, "peer": peer.parse}, photos[:25])
+    serving = [*_peer_command(), "serve", str(index)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with bench.open(name) as collection, subprocess.Popen(serving, **pipes) as peer:
+
+        def ask(photo: Path) -> None:
+            print(photo, file=peer.stdin, flush=True)
+            peer.stdout.readline()
+
+        warm = alternate({"ours": collection.parse, "peer": ask}, photos[:25])
 
         def accuracy(who: str) -> list[float]:
             confusions = (

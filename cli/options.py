@@ -60,7 +60,7 @@ Out = Annotated[Path, Option(metavar="DIR", help="The folder for results.")]
 DEFAULT_OUT = Path("superdb-out")
 
 
-def existing(db: str | None, scheduler: str | None = None) -> "Collection":
+def existing(db: str | None, scheduler: str | None = None) -> Collection:
     return superdb.open(db, create=False, scheduler=scheduler, progress=True)
 
 

@@ -1,5 +1,5 @@
 # From the repository's root: docker build -f docker/Dockerfile -t superdb .
-FROM python:3.13-slim
+FROM python:3.14-slim
 
 # rasterio's wheel expects this of the system.
 RUN apt-get update && apt-get install -y --no-install-recommends libexpat1 \

@@ -25,7 +25,7 @@ def open(
     scheduler: str | None = None,
     progress: bool = False,
     port: int | None = None,
-) -> "Collection":
+) -> Collection:
     """Opens a collection, starting its embedded server if it has one.
 
     Parameters
@@ -57,7 +57,7 @@ def open(
     return Collection(db, create=create, scheduler=scheduler, progress=progress, port=port)
 
 
-def load(path: str | os.PathLike[str], *, progress: bool = False) -> "LoadedSegmenter":
+def load(path: str | os.PathLike[str], *, progress: bool = False) -> LoadedSegmenter:
     """Opens a file that `export` wrote. It has a collection's `parse` and `parse_many`.
 
     Raises

@@ -576,7 +576,7 @@ class Collection(Parser):
         paths: Sequence[PathLike] | PathLike,
         count: int = 20,
         cache: MutableMapping[Any, np.ndarray] | None = None,
-    ) -> "list[Suggestion]":
+    ) -> list[Suggestion]:
         """Chooses the unlabelled images that would teach the collection most, without near repeats.
 
         In an empty collection, the most typical images come first.
@@ -717,7 +717,7 @@ class Collection(Parser):
         """The listings that the page shows. They may change from one release to the next."""
         return Catalogue(self._database)
 
-    def canvas(self, source: Path | bytes | int, file_name: str) -> "Canvas":
+    def canvas(self, source: Path | bytes | int, file_name: str) -> Canvas:
         """A file, its bytes or a stored image's id, opened for the page to label."""
         from superdb.page.canvas import Canvas
 

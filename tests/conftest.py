@@ -1,6 +1,7 @@
 """Fixtures over a real PostgreSQL and the real encoder."""
 
 import uuid
+from urllib.parse import urlsplit
 
 import psycopg
 import pytest
@@ -23,18 +24,27 @@ def server_url(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def new_database(server_url):
-    def make():
+    """Makes a copy of the database at a URL, which must be closed, or else one with no tables."""
+
+    def make(template=None):
         name = f"test_{uuid.uuid4().hex}"
+        source = urlsplit(template).path[1:] if template else "template1"
         with psycopg.connect(server_url, autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {source}")
         return server_url.replace("/postgres?", f"/{name}?")
 
     return make
 
 
-@pytest.fixture
-def empty(new_database):
+@pytest.fixture(scope="session")
+def empty_template(new_database):
     with superdb.open(new_database()) as collection:
+        return collection.url
+
+
+@pytest.fixture
+def empty(new_database, empty_template):
+    with superdb.open(new_database(empty_template)) as collection:
         yield collection
 
 
@@ -48,11 +58,17 @@ def scenes(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def stocked(new_database, scenes):
-    """Shared by many tests, so they must not change it. `copy` is for those that do."""
+def stocked_template(new_database, scenes):
     with superdb.open(new_database()) as collection:
         collection.ingest(scenes / "train")
         collection.ingest(scenes / "test", split="test")
+        return collection.url
+
+
+@pytest.fixture(scope="session")
+def stocked(new_database, stocked_template):
+    """Shared by many tests, so they must not change it. `copy` is for those that do."""
+    with superdb.open(new_database(stocked_template)) as collection:
         yield collection
 
 
@@ -64,6 +80,6 @@ def stocked_backup(stocked, tmp_path_factory):
 
 
 @pytest.fixture
-def copy(empty, stocked_backup):
-    empty.restore(stocked_backup)
-    return empty
+def copy(new_database, stocked_template):
+    with superdb.open(new_database(stocked_template)) as collection:
+        yield collection

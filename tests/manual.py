@@ -19,13 +19,11 @@ def blocks(page, language, heading=None):
     return found
 
 
-def run_commands(block, quickly=True):
-    """Their output. `quickly` leaves out the build that only the papers' methods use."""
+def run_commands(block):
+    """The output of each, run as typed."""
     outputs = []
     for line in block.splitlines():
-        words = shlex.split(line)[2:]
-        words += ["--build", "exemplars"] * (quickly and words[0] == "ingest")
-        result = CliRunner().invoke(app, words, catch_exceptions=False)
+        result = CliRunner().invoke(app, shlex.split(line)[2:], catch_exceptions=False)
         assert result.exit_code == 0, line
         outputs.append(result.output)
-    return "".join(outputs)
+    return outputs

@@ -112,7 +112,7 @@ class Calibration:
     def is_of_photos(self) -> bool:
         return self.levels is None and self.band_count in (1, 3)
 
-    def shows_alike(self, other: "Calibration") -> bool:
+    def shows_alike(self, other: Calibration) -> bool:
         """Whether builds that were made with one can go on with the other."""
         if self.is_of_photos and other.is_of_photos:
             return (self.choices, self.pixel_metres) == (other.choices, other.pixel_metres)

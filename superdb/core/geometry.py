@@ -29,11 +29,11 @@ class Window(NamedTuple):
     width: int
 
     @classmethod
-    def between(cls, top: int, left: int, bottom: int, right: int) -> "Window":
+    def between(cls, top: int, left: int, bottom: int, right: int) -> Window:
         return cls(top, left, max(bottom - top, 0), max(right - left, 0))
 
     @classmethod
-    def of_box(cls, box: Box) -> "Window":
+    def of_box(cls, box: Box) -> Window:
         return cls(box[1], box[0], box[3], box[2])
 
     @property
@@ -56,7 +56,7 @@ class Window(NamedTuple):
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.bottom), slice(self.left, self.right)
 
-    def overlap(self, other: "Window") -> "Window":
+    def overlap(self, other: Window) -> Window:
         return Window.between(
             max(self.top, other.top),
             max(self.left, other.left),
@@ -64,23 +64,23 @@ class Window(NamedTuple):
             min(self.right, other.right),
         )
 
-    def widened(self, margin: int, within: "Window") -> "Window":
+    def widened(self, margin: int, within: Window) -> Window:
         top, left, height, width = self
         wide = Window(top - margin, left - margin, height + 2 * margin, width + 2 * margin)
         return wide.overlap(within)
 
-    def centred(self, shape: tuple[int, int], within: "Window") -> "Window":
+    def centred(self, shape: tuple[int, int], within: Window) -> Window:
         """A window of that shape around the same centre, moved or cut to lie within another."""
         height, width = min(shape[0], within.height), min(shape[1], within.width)
         top = min(max(self.top + (self.height - height) // 2, within.top), within.bottom - height)
         left = min(max(self.left + (self.width - width) // 2, within.left), within.right - width)
         return Window(top, left, height, width)
 
-    def inside(self, outer: "Window") -> "Window":
+    def inside(self, outer: Window) -> Window:
         """The same pixels, counted from the corner of `outer`."""
         return Window(self.top - outer.top, self.left - outer.left, *self.shape)
 
-    def moved(self, shape: tuple[int, ...], to: tuple[int, ...]) -> "Window":
+    def moved(self, shape: tuple[int, ...], to: tuple[int, ...]) -> Window:
         """The same part of an image of `shape`, once that is resized to the shape `to`."""
         down, across = to[0] / shape[0], to[1] / shape[1]
         top = min(round(self.top * down), to[0] - 1)
@@ -97,7 +97,7 @@ class PixelSize:
     depth: float | None = None  # from one slice of a stack to the next
 
     @classmethod
-    def read(cls, text: str) -> "PixelSize":
+    def read(cls, text: str) -> PixelSize:
         """From text such as "0.65 um", or "0.5 x 0.6 mm" for a width and a height."""
         if found := _PIXEL_SIZE.fullmatch(str(text)):
             unit = (
@@ -155,7 +155,7 @@ class Position:
         a, b, c, d, e, f = self.transform
         return a * xs + b * ys + c, d * xs + e * ys + f
 
-    def of(self, window: Window, shape: tuple[int, int]) -> "Position":
+    def of(self, window: Window, shape: tuple[int, int]) -> Position:
         """The position of a window that is resampled to `shape`."""
         a, b, _, d, e, _ = self.transform
         down, across = window.height / shape[0], window.width / shape[1]

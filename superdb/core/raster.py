@@ -33,7 +33,7 @@ class LazyPixels(Protocol):
     def dtype(self) -> np.dtype: ...
 
     @property
-    def reductions(self) -> "Sequence[LazyPixels]":
+    def reductions(self) -> Sequence[LazyPixels]:
         """The file's own smaller copies, from large to small."""
 
     def read(self, plane: int, window: Window) -> np.ndarray: ...
@@ -140,7 +140,7 @@ class Raster:
 
     # Parts of it
 
-    def plane(self, number: int) -> "Raster":
+    def plane(self, number: int) -> Raster:
         """One plane of a stack, counted through all of its axes. Nothing is read yet."""
         if not 0 <= number < self.planes:
             raise IndexError(f"There is no plane {number} of {self.planes}.")
@@ -153,7 +153,7 @@ class Raster:
         indices = np.unravel_index(plane, tuple(self.axes.values()))
         return {axis.lower(): int(index) for axis, index in zip(self.axes, indices)}
 
-    def read(self, window: Window | None = None, shape: tuple[int, int] | None = None) -> "Raster":
+    def read(self, window: Window | None = None, shape: tuple[int, int] | None = None) -> Raster:
         """A window of a plane, in memory, resampled to `shape`."""
         window = window or self.whole
         shape = shape or window.shape
@@ -173,17 +173,17 @@ class Raster:
             first_plane=0,
         )
 
-    def zoomed(self, zoom: float | None = None) -> "Raster":
+    def zoomed(self, zoom: float | None = None) -> Raster:
         """One plane, as a method sees it."""
         return self.read(shape=(replace(self, zoom=zoom) if zoom else self).zoomed_shape)
 
-    def preview(self, side: int) -> "Raster":
+    def preview(self, side: int) -> Raster:
         """The middle plane, with no side longer than `side`."""
         scale = min(1, side / max(self.shape))
         shape = max(1, round(self.shape[0] * scale)), max(1, round(self.shape[1] * scale))
         return self.plane(self.planes // 2).read(shape=shape)
 
-    def shown(self, bands: Sequence[int] = (), low: float = 0, high: float = 1) -> "Raster":
+    def shown(self, bands: Sequence[int] = (), low: float = 0, high: float = 1) -> Raster:
         """With an `rgb` of these bands of the file, in which `values` from low to high are seen."""
         bands = tuple(bands) or self.bands
         if set(bands) <= set(self.bands):
@@ -194,7 +194,7 @@ class Raster:
         levels = Levels(tuple(start + low * span), tuple(start + max(high, low + 1e-6) * span))
         return replace(self, chosen_bands=bands, levels=levels)
 
-    def sized(self, pixel_size: str | None) -> "Raster":
+    def sized(self, pixel_size: str | None) -> Raster:
         """With a pixel size that a person gave, such as "0.65 um", in place of the file's."""
         if pixel_size is None:
             return self
@@ -202,7 +202,7 @@ class Raster:
         depth = own.depth * METRES[own.unit] / METRES[size.unit] if own and own.depth else None
         return replace(self, pixel_size=replace(size, depth=depth))
 
-    def with_pages_as_bands(self) -> "Raster":
+    def with_pages_as_bands(self) -> Raster:
         """The stack whose last axis was in truth its bands."""
         *others, (_, pages) = self.axes.items()
         assert not isinstance(self.pixels, np.ndarray)
@@ -286,7 +286,7 @@ class Raster:
         coarse = self._coarsest(max(shape[0] / window.height, shape[1] / window.width))
         return coarse._resampled_by_block(window.moved(self.shape, coarse.shape), shape)
 
-    def _coarsest(self, scale: float) -> "Raster":
+    def _coarsest(self, scale: float) -> Raster:
         """The smallest copy that has at least `scale` of this one's pixels along a side."""
         if not self.is_large or isinstance(self.pixels, np.ndarray):
             return self
@@ -304,7 +304,7 @@ class Raster:
         return min(_OVERVIEW, round(_OVERVIEW * (4 / self.pixels.shape[2]) ** 0.5))
 
     @cached_property
-    def _overview(self) -> "Raster":
+    def _overview(self) -> Raster:
         block = math.ceil(max(self.shape) / self._overview_side)
         shape = math.ceil(self.shape[0] / block), math.ceil(self.shape[1] / block)
         return replace(self, pixels=self._resampled_by_block(self.whole, shape), is_large=False)

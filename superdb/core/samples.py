@@ -34,10 +34,10 @@ class Levels:
         high = np.quantile(pixels, 1 - _OUTLIERS, axis=0, method="lower")
         return cls(tuple(map(float, low)), tuple(map(float, np.maximum(low, high))))
 
-    def of(self, bands: Sequence[int]) -> "Levels":
+    def of(self, bands: Sequence[int]) -> Levels:
         return Levels(tuple(self.low[b] for b in bands), tuple(self.high[b] for b in bands))
 
-    def stretched(self, is_colour: bool) -> "Levels":
+    def stretched(self, is_colour: bool) -> Levels:
         """With no band flat. Colour bands share one range, which keeps their hues."""
         low, high = np.array(self.low), np.array(self.high)
         if is_colour:
@@ -45,13 +45,13 @@ class Levels:
         high = np.where(high > low, high, low + ((high - low).max() or abs(high).max() or 1))
         return Levels(tuple(low.tolist()), tuple(high.tolist()))
 
-    def rounded(self) -> "Levels":
+    def rounded(self) -> Levels:
         """Each range to a quarter of an octave, and its start to a sixteenth of that."""
         spans = 2 ** (np.round(4 * np.log2(np.subtract(self.high, self.low))) / 4)
         low = np.round(np.divide(self.low, spans) * 16) * spans / 16
         return Levels(tuple(low.tolist()), tuple((low + spans).tolist()))
 
-    def nominal(self) -> "Levels | None":
+    def nominal(self) -> Levels | None:
         """From 0 to the white of a usual bit depth, if the values make fair use of one."""
         low, high = min(self.low), max(self.high)
         for white in _WHITES:

@@ -15,7 +15,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
@@ -24,8 +24,6 @@ from superdb.core.errors import SuperdbError
 from superdb.core.waiting import waiting
 
 log = logging.getLogger("superdb")
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _WORKERLESS_SECONDS = 120  # an adaptive cluster starts workers only once it has tasks
 
@@ -83,14 +81,14 @@ class Workers:
     scheduler: str | None = None
     progress: bool = False
 
-    def local(self) -> "Workers":
+    def local(self) -> Workers:
         """For tasks that read the user's files."""
         return Workers(None, self.progress)
 
     def threads_each(self, tasks: int) -> int:
         return 1 if self.scheduler else max(1, core_count() // max(tasks, 1))
 
-    def map(
+    def map[Item, Result](
         self,
         task: Callable[[Any], Result],
         items: Sequence[Item],
@@ -183,6 +181,6 @@ def _await_worker(client: Any, scheduler: str) -> None:
         ) from error
 
 
-def _run(task: Callable[[Item], Result], item: Item) -> Result:
+def _run[Item, Result](task: Callable[[Item], Result], item: Item) -> Result:
     with serial_blas:
         return task(item)

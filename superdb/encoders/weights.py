@@ -102,9 +102,9 @@ def weights_folder(checkpoint: Checkpoint) -> Path:
 def _verified(folder: Path, checkpoint: Checkpoint) -> Path:
     if identify(str(folder.resolve())).sha256 != checkpoint.sha256:
         raise SuperdbError(
-            f"{folder}: these are not the weights of {checkpoint.source or 'the encoder'} "
-            "that this segmenter uses. Set SUPERDB_ENCODER_DIR to a folder with those, or change encoders "
-            "with `superdb build exemplars --encoder FOLDER`."
+            f"{folder}: these are not the weights of {checkpoint.source or 'its encoder'}, which "
+            "this segmenter uses. Set SUPERDB_ENCODER_DIR to a folder with those, or change "
+            "encoders with `superdb build exemplars --encoder FOLDER`."
         )
     return folder
 
@@ -129,7 +129,7 @@ def _read(cached: Path) -> dict[str, np.ndarray] | None:
     try:
         with np.load(cached) as arrays:
             return dict(arrays)
-    except (OSError, ValueError, EOFError, BadZipFile):
+    except OSError, ValueError, EOFError, BadZipFile:
         return None
 
 

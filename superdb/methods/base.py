@@ -74,7 +74,7 @@ class Learner(Labeller, Protocol):
     def examples(self, evidence: Any, settings: Any, strokes: np.ndarray) -> Any:
         """What there is to learn from a mask of the query's shape, or None."""
 
-    def taught(self, examples: Sequence[Any]) -> "Learner":
+    def taught(self, examples: Sequence[Any]) -> Learner:
         """A copy that has also seen those. It can decide by the same evidence."""
 
     def parts(self, queries: Sequence[Query], count: int) -> np.ndarray:

@@ -40,12 +40,12 @@ METHODS = {
 }
 
 
-def builder(build_name: str) -> "Builder":
+def builder(build_name: str) -> Builder:
     packages = {kind_of(each.build): each.package for each in METHODS.values()}
     return cast("Builder", import_module(f"superdb.methods.{packages[kind_of(build_name)]}.build"))
 
 
-def default_builder() -> "DefaultBuilder":
+def default_builder() -> DefaultBuilder:
     return cast("DefaultBuilder", builder(METHODS[DEFAULT].build))
 
 
@@ -66,7 +66,7 @@ class Method:
     tuned: bool = True
 
     @classmethod
-    def of(cls, name: str, options: Mapping[str, Any]) -> "Method":
+    def of(cls, name: str, options: Mapping[str, Any]) -> Method:
         """From keyword arguments, where None means not given."""
         given = {key: value for key, value in options.items() if value is not None}
         superpixels, tuned = given.pop("superpixels", None), given.pop("tuned", True)
@@ -90,7 +90,7 @@ class Method:
         stored = tuned.get(self.name, {}) if self.tuned else {}
         return METHODS[self.name].defaults.changed({**stored, **self.overrides})
 
-    def labeller(self, database: "Database", build: "Build", excluded: "Excluded") -> Labeller:
+    def labeller(self, database: Database, build: Build, excluded: Excluded) -> Labeller:
         entry = METHODS[self.name]
         module = import_module(f"superdb.methods.{entry.package}.{entry.module}")
         return module.labeller(database, build, excluded)

@@ -25,7 +25,7 @@ class Scale:
         side = self.image_side / patches.BUDGET**0.5
         return (max(side, _LEAST_PATCH_SIDE) if self.is_fixed else side) / self.detail
 
-    def of(self, raster: Raster) -> "Scale":
+    def of(self, raster: Raster) -> Scale:
         """As it holds for one image: some can't be photos, whatever the collection's are."""
         is_no_photo = (
             raster.position or raster.zoom_is_stated or math.prod(raster.shape) > MAX_PIXELS

@@ -64,7 +64,7 @@ class Measurements:
         return len(self.object_columns["object"])
 
     @classmethod
-    def join(cls, slices: Sequence["Measurements"], facts: Row, numbers: Plane) -> "Measurements":
+    def join(cls, slices: Sequence[Measurements], facts: Row, numbers: Plane) -> Measurements:
         """Of a whole image, from those of its slices. Each row of areas ends with the `facts`."""
 
         def joined(tables: list[Columns]) -> Columns:

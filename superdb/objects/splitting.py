@@ -5,14 +5,14 @@ then joined again, best pair first, while they look more like one object than li
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
 from superdb.core.limits import UNLABELLED
 from superdb.core.tiling import Slices
-from superdb.objects.numbering import number_by_window, number_objects, regions
+from superdb.objects.numbering import number_by_window, regions
 from superdb.objects.planes import Plane, shares
 from superdb.objects.watershed import Basins, basins_of
 from superdb.vision.runs import run_lengths
@@ -33,13 +33,14 @@ class Norms:
     large: float  # the 95th percentile
     misfit: float  # the 90th percentile of log(area of the ellipse with its moments / own area)
     elongation: float  # and of log(major axis / minor axis)
+    told_apart: bool = True  # or else they are connected regions, which are never split
 
-    def scaled(self, factor: float) -> "Norms":
+    def scaled(self, factor: float) -> Norms:
         """In an image whose sides are that many times as long."""
         small, typical, large = (
             each * factor**2 for each in (self.small, self.typical, self.large)
         )
-        return Norms(small, typical, large, self.misfit, self.elongation)
+        return replace(self, small=small, typical=typical, large=large)
 
 
 def split_objects(
@@ -51,24 +52,26 @@ def split_objects(
 ) -> Plane:
     """(H, W) int32 numbers from 1 in reading order; 0 on the background and on specks.
 
-    Classes without `norms` give their connected regions. Without `rims`, outlines alone decide.
+    Classes that no mask tells apart give their connected regions.
+    Without `rims`, outlines alone decide.
     """
-    if not norms:
-        return number_objects(labels, classes, out)
     least = np.zeros(UNLABELLED + 1)
     least[list(norms)] = [_SPECK * each.small for each in norms.values()]
+    split = {class_id: each for class_id, each in norms.items() if each.told_apart}
 
     def find(seen: Slices) -> np.ndarray:
         part = np.asarray(labels[seen])
         numbers = regions(part, classes)
+        if not split:
+            return numbers
         depth = np.ones(part.shape, np.float32) if rims is None else 1 - shares(rims, seen)
-        for class_id in norms.keys() & set(np.unique(run_lengths(part)[1]).tolist()):
+        for class_id in split.keys() & set(np.unique(run_lengths(part)[1]).tolist()):
             inside = part == class_id
             pieces = _split_class(inside, depth, norms[class_id])
             numbers[inside] = np.where(pieces > 0, pieces + numbers.max(), 0)
         return numbers
 
-    margin = int(np.clip(3 * max(each.large for each in norms.values()) ** 0.5, *_MARGINS))
+    margin = int(np.clip(3 * max([0, *(each.large for each in split.values())]) ** 0.5, *_MARGINS))
     return number_by_window(labels, find, margin, least, out)
 
 

@@ -35,9 +35,9 @@ def draw_overlay(
     height, width = labels.shape
     scale = float(np.clip(max(height, width), *_LONG_SIDES)) / max(height, width)
     size = max(1, round(width * scale)), max(1, round(height * scale))
-    labels = cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    labels = cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT).astype(np.intp)
     areas = np.bincount(labels.ravel())
-    tint = colour_table(colours, len(areas)).take(labels.astype(np.intp), axis=0)
+    tint = colour_table(colours, len(areas)).take(labels, axis=0)
     picture = cv2.addWeighted(
         cv2.resize(image, size, interpolation=cv2.INTER_AREA), 0.5, tint, 0.5, 0
     )

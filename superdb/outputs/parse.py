@@ -101,7 +101,7 @@ class Parse:
         """And one that fits in memory."""
         return not self.raster.axes and math.prod(self.raster.shape) <= MAX_PIXELS
 
-    def plane(self, number: int) -> "Parse":
+    def plane(self, number: int) -> Parse:
         """One slice of a stack, counted from 0, as a result of its own."""
         return replace(
             self, raster=self.raster.plane(number), first_plane=self.first_plane + number
@@ -124,7 +124,8 @@ class Parse:
 
     def overlay(self) -> Image.Image:
         """The image tinted by class, above a legend. Of a stack, up to nine of its slices."""
-        objects = partial(self._layer, "objects") if self.norms else None
+        is_split = any(each.told_apart for each in self.norms.values())
+        objects = partial(self._layer, "objects") if is_split else None
         return draw_slices(
             self.raster, partial(self._layer, "labels"), self.classes, self.colours, objects
         )
@@ -209,7 +210,7 @@ class Parse:
         self.layers.discard()
 
     @property
-    def _planes(self) -> Iterator["Parse"]:
+    def _planes(self) -> Iterator[Parse]:
         return map(self.plane, range(self.raster.planes))
 
     def _layer(self, name: str, plane: int = 0) -> Plane:

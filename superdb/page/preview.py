@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -26,8 +26,6 @@ from superdb.store.database import Database
 from superdb.vision.painting import Edit, Patch, paint, reduced
 from superdb.workflows.labels.classes import legend
 from superdb.workflows.parsing import segmenters
-
-Value = TypeVar("Value")
 
 FRAME = 640, 896  # what is parsed at once of a scene that goes by window
 _CACHED_BYTES = 900_000_000
@@ -135,7 +133,9 @@ class Preview:
         seen = (window.overlap(each.window) for each in strokes[::-1] if each.plane == plane)
         return next((each for each in seen if all(each.shape)), window).centred((64, 64), window)
 
-    def _once(self, make: Callable[[], Value], *key: Hashable, room: float = _SMALL) -> Value:
+    def _once[Value](
+        self, make: Callable[[], Value], *key: Hashable, room: float = _SMALL
+    ) -> Value:
         return _kept((self._id, *key), room, make)[1]
 
     @contextmanager

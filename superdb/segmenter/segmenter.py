@@ -160,7 +160,7 @@ class Segmenter:
         with serial_blas:
             return self.learner.examples(self._gather(part, core_count()), self.settings, mask)
 
-    def taught(self, examples: Sequence[Any]) -> "Segmenter":
+    def taught(self, examples: Sequence[Any]) -> Segmenter:
         """A copy that has also seen those. It needs no new search."""
         with serial_blas:
             return replace(self, labeller=self.learner.taught(examples)) if examples else self

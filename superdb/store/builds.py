@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -21,7 +21,6 @@ from superdb.store.database import LIMITED_WAIT, Connection, Database, scalar
 from superdb.store.locks import Lock
 
 log = logging.getLogger("superdb")
-Result = TypeVar("Result")
 
 _SUPERPIXEL_TABLES = (
     "global_descriptors",
@@ -245,7 +244,7 @@ def stored_scale(connection: Connection) -> dict[str, Any] | None:
     return scalar(connection, query)
 
 
-def per_contents(
+def per_contents[Result](
     function: Callable[[Database, Build], Result],
 ) -> Callable[[Database, Build], Result]:
     """Caches what is worked out from all of a build's images, until they change."""

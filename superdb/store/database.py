@@ -121,7 +121,7 @@ class Database:
             pool = self._open_pool()
             try:
                 return pool, pool.getconn()
-            except (PoolTimeout, PoolClosed):
+            except PoolTimeout, PoolClosed:
                 # The pool connects out of sight. Doing so here revives the server, or says why not.
                 with self.connect() as connection:
                     _configure(self.url, connection)

@@ -100,7 +100,7 @@ def finish_loading(connection: Connection, build: Build) -> None:
         statement = f"CREATE INDEX {name} {indexes[name]}"
         try:
             _create_index(connection, build, statement)
-        except (DiskFull, OutOfMemory):  # how a container's small shared memory shows
+        except DiskFull, OutOfMemory:  # how a container's small shared memory shows
             log.info(
                 "The server has too little shared memory to index in parallel, so one core does."
             )

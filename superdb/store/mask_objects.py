@@ -73,30 +73,39 @@ def region_shares(
     ).fetchall()
 
 
+_NORMS = """
+    SELECT c.id, percentile_disc(ARRAY[0.05, 0.5, 0.95]) WITHIN GROUP (ORDER BY pixels),
+           percentile_disc(0.9) WITHIN GROUP (ORDER BY ln(pi() / 4 * major * minor / area)),
+           percentile_disc(0.9) WITHIN GROUP (ORDER BY ln(major / minor))
+    FROM classes c, LATERAL (
+        SELECT coalesce(o.area * (%(units)s::jsonb -> s.unit)::float8, o.pixels) AS pixels,
+               o.area, -- Pixels are squares, which lengthens the axes of their centres.
+               sqrt(o.major_axis ^ 2 + s.pixel_area * 4 / 3) AS major,
+               sqrt(o.minor_axis ^ 2 + s.pixel_area * 4 / 3) AS minor
+        FROM mask_objects o JOIN mask_scales s USING (image_id) JOIN images i ON i.id = o.image_id
+        WHERE {objects} AND o.class_id = c.id AND i.split = 'train'
+          AND o.image_id <> ALL(%(excluded)s::int[])
+        ORDER BY i.pixel_sha256, o.y, o.x, o.pixels LIMIT %(sample)s) o
+    WHERE lower(c.name) <> %(background)s GROUP BY c.id"""
+# Of a few masks that are nearly complete, since a stroke or a sample says nothing of sizes.
+_REGIONS = """o.image_id = ANY(ARRAY(
+    SELECT id FROM images WHERE split = 'train' AND id <> ALL(%(excluded)s::int[])
+      AND 0.75 * width * height <= (SELECT sum(pixels) FROM image_classes WHERE image_id = id)
+    ORDER BY pixel_sha256 LIMIT 24))"""
+
+
 def norms(
     connection: Connection, excluded: Sequence[int], metres: float | None
 ) -> dict[int, Norms]:
-    """By class, of the training objects that people told apart, in pixels of this side."""
+    """By class, in pixels of this side: of the objects that people told apart, or else regions."""
     squares = [PixelSize(unit=unit) for unit in METRES]
     pixels = {each.plain_unit: (each.metres / metres) ** 2 for each in squares if metres}
-    rows = connection.execute(
-        """SELECT c.id, percentile_disc(ARRAY[0.05, 0.5, 0.95]) WITHIN GROUP (ORDER BY pixels),
-                  percentile_disc(0.9) WITHIN GROUP (ORDER BY ln(pi() / 4 * major * minor / area)),
-                  percentile_disc(0.9) WITHIN GROUP (ORDER BY ln(major / minor))
-           FROM classes c, LATERAL (
-               SELECT coalesce(o.area * (%s::jsonb -> s.unit)::float8, o.pixels) AS pixels,
-                      o.area, -- Pixels are squares, which lengthens the axes of their centres.
-                      sqrt(o.major_axis ^ 2 + s.pixel_area * 4 / 3) AS major,
-                      sqrt(o.minor_axis ^ 2 + s.pixel_area * 4 / 3) AS minor
-               FROM mask_objects o JOIN mask_scales s USING (image_id)
-               JOIN images i ON i.id = o.image_id
-               WHERE o.numbered AND o.class_id = c.id AND i.split = 'train'
-                 AND o.image_id <> ALL(%s::int[])
-               ORDER BY i.pixel_sha256, o.y, o.x, o.pixels LIMIT %s) o
-           WHERE lower(c.name) <> %s GROUP BY c.id""",
-        [json.dumps(pixels), list(excluded), _SAMPLE, BACKGROUND],
-    )
+    values: dict[str, object] = {"units": json.dumps(pixels), "excluded": list(excluded)}
+    values |= {"sample": _SAMPLE, "background": BACKGROUND}
     return {
-        class_id: Norms(small, typical, large, max(misfit, 0), elongation)
-        for class_id, (small, typical, large), misfit, elongation in rows
+        class_id: Norms(small, typical, large, max(misfit, 0), elongation, told_apart)
+        for told_apart, objects in ((False, _REGIONS), (True, "o.numbered"))
+        for class_id, (small, typical, large), misfit, elongation in connection.execute(
+            _NORMS.format(objects=objects), values
+        )
     }

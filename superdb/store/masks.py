@@ -25,7 +25,7 @@ class Mask:
     origin: str = ""
 
     @classmethod
-    def blank(cls, shape: tuple[int, ...]) -> "Mask":
+    def blank(cls, shape: tuple[int, ...]) -> Mask:
         labels = np.full(shape, UNLABELLED, np.uint16)
         return cls(labels, labels)
 
@@ -37,7 +37,7 @@ class Mask:
             objects = np.where(self.labels == UNLABELLED, 0, objects)
         return Annotation(self.labels, objects=objects, origin=self.origin)
 
-    def packed(self) -> "PackedMask":
+    def packed(self) -> PackedMask:
         as_drawn = self.drawn is self.labels or np.array_equal(self.drawn, self.labels)
         return PackedMask(
             pack(self.labels),
@@ -79,15 +79,6 @@ def unpack_objects(packed: bytes | None, shape: tuple[int, ...]) -> np.ndarray |
     if packed is None:
         return None
     return np.frombuffer(bytearray(zlib.decompress(packed)), "<i4").reshape(shape)
-
-
-def current_png(connection: Connection, image_id: int) -> bytes | None:
-    row = connection.execute(
-        "SELECT png FROM masks WHERE image_id = %s ORDER BY revision DESC LIMIT 1",
-        [image_id],
-        binary=True,
-    ).fetchone()
-    return row[0] if row else None
 
 
 def load(connection: Connection, image_id: int, revision: int | None = None) -> Mask:

@@ -63,7 +63,7 @@ def prepare(database: Database, create: bool) -> None:
                     upgrade(transaction)
 
 
-def upgrade(transaction: "sqlalchemy.Connection") -> None:
+def upgrade(transaction: sqlalchemy.Connection) -> None:
     """Migrates a collection, in which a user may have taken a name that a later format needs."""
     connection: Any = transaction.connection.driver_connection
     while True:
@@ -82,7 +82,7 @@ def upgrade(transaction: "sqlalchemy.Connection") -> None:
 
 
 @contextmanager
-def ddl_transaction(database: Database) -> Iterator["sqlalchemy.Connection"]:
+def ddl_transaction(database: Database) -> Iterator[sqlalchemy.Connection]:
     import sqlalchemy
 
     def connect() -> Connection:
@@ -99,7 +99,7 @@ def ddl_transaction(database: Database) -> Iterator["sqlalchemy.Connection"]:
         raise error.orig or error from None  # psycopg's own, which `explained` knows
 
 
-def migrate(transaction: "sqlalchemy.Connection", target: str, down: bool = False) -> None:
+def migrate(transaction: sqlalchemy.Connection, target: str, down: bool = False) -> None:
     from alembic import command, config
     from sqlalchemy.exc import DBAPIError
 

@@ -15,7 +15,7 @@ class Difference:
     redrawn: np.ndarray | None  # those, and objects that came, went or changed shape
 
     @classmethod
-    def between(cls, base: Annotation, later: Annotation) -> "Difference":
+    def between(cls, base: Annotation, later: Annotation) -> Difference:
         """Objects may be numbered anew. A later state with none leaves the base's alone."""
         relabelled = base.labels != later.labels
         if later.objects is None:

@@ -55,7 +55,7 @@ class Patch:
     effect: Effect
 
     @classmethod
-    def of(cls, id: str, plane: int, window: Window, labels: np.ndarray, effect: Effect) -> "Patch":
+    def of(cls, id: str, plane: int, window: Window, labels: np.ndarray, effect: Effect) -> Patch:
         left, top, width, height = cv2.boundingRect((labels != UNLABELLED).view(np.uint8))
         used = Window(top, left, max(height, 1), max(width, 1))
         png = cv2.imencode(".png", labels[used.slices])[1].tobytes()

@@ -14,7 +14,7 @@ class Selection:
     packed: str = field(repr=False)
 
     @classmethod
-    def of(cls, chosen: np.ndarray) -> "Selection":
+    def of(cls, chosen: np.ndarray) -> Selection:
         """From (H, W) bool."""
         x, y, width, height = box = cv2.boundingRect(chosen.astype(np.uint8))
         bits = np.packbits(chosen[y : y + height, x : x + width])

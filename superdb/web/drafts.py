@@ -34,22 +34,22 @@ class Draft(BaseModel):
     undone: tuple[Edit, ...] = ()
     changed_at: float = 0
 
-    def adding(self, edit: Edit) -> "Draft":
+    def adding(self, edit: Edit) -> Draft:
         """A request that is repeated, because its reply was lost, adds nothing."""
         if any(each.id == edit.id for each in self.edits):
             return self
         return self.model_copy(update={"edits": (*self.edits, edit), "undone": ()})
 
-    def undoing(self, count: int = 1) -> "Draft":
+    def undoing(self, count: int = 1) -> Draft:
         kept = max(len(self.edits) - count, 0)
         undone = self.edits[kept:] + self.undone
         return self.model_copy(update={"edits": self.edits[:kept], "undone": undone})
 
-    def redoing(self) -> "Draft":
+    def redoing(self) -> Draft:
         edits = self.edits + self.undone[:1]
         return self.model_copy(update={"edits": edits, "undone": self.undone[1:]})
 
-    def without(self, saved: tuple[Edit, ...]) -> "Draft":
+    def without(self, saved: tuple[Edit, ...]) -> Draft:
         ids = {edit.id for edit in saved}
         edits = tuple(edit for edit in self.edits if edit.id not in ids)
         return self.model_copy(update={"edits": edits, "undone": ()})

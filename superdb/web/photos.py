@@ -35,19 +35,19 @@ class Photo:
     source: Path | bytes | int = field(repr=False, compare=False)  # or a stored image's id
 
     @classmethod
-    def of_file(cls, path: Path) -> "Photo":
+    def of_file(cls, path: Path) -> Photo:
         name = os.fsencode(path.name).decode(errors="backslashreplace")
         return cls(_digest(os.fsencode(path)), Path(name).stem, name, path)
 
     @classmethod
-    def of_bytes(cls, file_name: str, data: bytes) -> "Photo":
+    def of_bytes(cls, file_name: str, data: bytes) -> Photo:
         """The id follows from the file, so a client that sends it again can repeat its request."""
         file = PureWindowsPath(file_name)  # which drops folders written with either slash
         name = file.stem or "photo"
         return cls(_digest(data, name.encode()), name, file.name, data)
 
     @classmethod
-    def of_draft(cls, photo_id: str, draft: Draft) -> "Photo":
+    def of_draft(cls, photo_id: str, draft: Draft) -> Photo:
         path = Path(os.fsdecode(unquote_to_bytes(urlsplit(draft.path or "").path)))
         return cls(photo_id, draft.name, draft.file_name, path)
 
@@ -66,7 +66,7 @@ def _room_for_file(photo: Photo) -> int:
     return max(len(photo.source), _SENT_BYTES // _MAX_SENT)
 
 
-def _room_for_canvas(canvas: "Canvas") -> int:
+def _room_for_canvas(canvas: Canvas) -> int:
     """Two always fit, so that a look at a stored region doesn't close the photo."""
     height, width = canvas.raster.shape
     return min(max(height * width, _OPEN_PIXELS // _MAX_OPEN), _OPEN_PIXELS // 2)
@@ -116,7 +116,7 @@ class Photos:
         key=lambda _, photo: (photo.id, _age(photo.source)),
         condition=lambda self: self._guard,
     )
-    def canvas(self, photo: Photo) -> "Canvas":
+    def canvas(self, photo: Photo) -> Canvas:
         return self._collection.canvas(photo.source, photo.file_name)
 
     def edits(self, photo: Photo) -> tuple[Edit, ...]:
@@ -131,7 +131,7 @@ class Photos:
     def change(self, photo: Photo, **changes: Any) -> Draft:
         return self.edit(photo, lambda draft: draft.model_copy(update=changes))
 
-    def _look_up(self, photo: Photo) -> tuple[Draft, "tuple[StoredPiece, ...]", bool]:
+    def _look_up(self, photo: Photo) -> tuple[Draft, tuple[StoredPiece, ...], bool]:
         """Its draft, what is stored of it, and whether some of that has been removed."""
         pieces = self.canvas(photo).pieces()
         draft = self.change(photo)

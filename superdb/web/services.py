@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from superdb.collection import Collection
 from superdb.web.audit_job import AuditJob
@@ -12,15 +12,13 @@ from superdb.web.drafts import Drafts, drafts_folder
 from superdb.web.photo_queue import PhotoQueue
 from superdb.web.photos import Photos
 
-Result = TypeVar("Result")
-
 
 class ThreadPool(ThreadPoolExecutor):
     """Each kind of work has its own, so that waiting parses hold up nothing else."""
 
     pending = 0
 
-    async def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
+    async def run[Result](self, work: Callable[..., Result], *arguments: Any) -> Result:
         self.pending += 1
         try:
             return await asyncio.wrap_future(self.submit(work, *arguments))

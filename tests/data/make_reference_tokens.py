@@ -1,6 +1,6 @@
 """Takes a few tokens from the transformers model, for the test of superdb's ONNX graph.
 
-Run it with `uv run --group peer python tests/data/make_reference_tokens.py`.
+Run it with `uv run --with torch --with transformers python tests/data/make_reference_tokens.py`.
 """
 
 from importlib.resources import files

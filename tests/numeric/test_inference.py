@@ -8,6 +8,7 @@ from sklearn.metrics.pairwise import additive_chi2_kernel
 
 from superdb.methods.exemplar.patches import upsampling
 from superdb.methods.exemplar.patches.ridge import Ridge, kernel
+from superdb.methods.graph_cuts import minimise
 from superdb.methods.hsn.chi2_svm import chi2_distances, fit_svm, shares
 from superdb.methods.hsn.robust_pn import Cliques, PixelCrf, contrast_edges
 from superdb.methods.superparsing import likelihoods, random_fields
@@ -77,6 +78,22 @@ def test_energies_agree_with_gcos(seed):
         assert gco.compute_energy() == pytest.approx(
             random_fields.energy(labels, data, edges, shared)
         )
+
+
+@seeded
+def test_a_graph_cut_finds_the_least_energy(seed):
+    random = np.random.default_rng(seed)
+    pairs = np.array(list(combinations(range(8), 2)))[random.permutation(28)[:14]]
+    unary, costs = random.normal(size=(8, 2)), random.random((14, 4))
+    unary[0, 0] = 1e12
+    costs[:, 1] += costs[:, 0] + costs[:, 3]
+
+    def energy(values):
+        paid = costs[np.arange(14), np.take(values, pairs) @ [2, 1]]
+        return unary[np.arange(8), values].sum() + paid.sum()
+
+    least = min(map(energy, product((0, 1), repeat=8)))
+    assert energy(minimise(unary, pairs, costs)) == pytest.approx(least)
 
 
 def pixel_crf(seed):

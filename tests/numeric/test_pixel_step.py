@@ -6,8 +6,9 @@ from superdb import UNLABELLED
 from superdb.core.annotation import Annotation
 from superdb.core.tiling import tiles
 from superdb.methods.exemplar.pixels import filters
-from superdb.methods.exemplar.pixels.held_out import Judge
+from superdb.methods.exemplar.pixels.blending import HeldOut
 from superdb.methods.exemplar.pixels.labelling import block_logits
+from superdb.methods.exemplar.pixels.model import Blend
 from superdb.methods.exemplar.pixels.network import Network
 from superdb.methods.exemplar.pixels.sampling import draw_samples, is_strokes
 from superdb.vision.vectors import softmax
@@ -63,10 +64,9 @@ def test_the_network_learns_what_no_line_can_part():
 def test_samples_favour_a_rare_class_but_weigh_it_truly():
     mask = np.zeros((100, 100), np.uint16)
     mask[:10, :10], mask[90:] = 7, UNLABELLED
-    samples = draw_samples(np.zeros((100, 100, 1), np.float32), None, Annotation(mask), 24_000)
-    assert (samples.classes == mask[samples.y, samples.x]).all()
-    assert (samples.classes == 7).mean() > 0.05
-    assert np.bincount(samples.classes, samples.weights)[[0, 7]] == pytest.approx([8900, 100])
+    y, x, weights, _ = draw_samples(Annotation(mask), None, 6000, False, 0)
+    assert (mask[y, x] == 7).mean() > 0.05
+    assert np.bincount(mask[y, x], weights)[[0, 7]] == pytest.approx([8900, 100])
 
 
 def test_a_small_but_fully_labelled_spot_is_not_strokes():
@@ -80,7 +80,10 @@ def test_held_out_pixels_correct_areas_and_overconfidence():
     random = np.random.default_rng(0)
     logits = random.normal(0, 2, (20_000, 3)).astype(np.float32)
     labels = (softmax(logits).cumsum(axis=1)[:, :2] < random.random((20_000, 1))).sum(axis=1)
-    judge = Judge(labels, np.ones(20_000), 3)
-    assert judge.sharpness(4 * logits, 1) == pytest.approx(0.25, rel=0.2)
-    boosts = judge.boosts(logits + np.float32([1, 0, 0]))
-    assert boosts[1] - boosts[0] == pytest.approx(1, abs=0.15)
+    noise, start = random.normal(0, 1, logits.shape).astype(np.float32), Blend(1, 0, [0, 0, 0])
+    skewed = 4 * (logits + np.float32([1, 0, 0]))
+    blend = HeldOut(skewed, noise, labels, np.ones(20_000)).blend(start, with_network=True)
+    assert (blend.network_weight, blend.patch_weight) == pytest.approx((0.25, 0), abs=0.05)
+    assert blend.offsets[1] - blend.offsets[0] == pytest.approx(1, abs=0.15)
+    blend = HeldOut(noise, logits, labels, np.ones(20_000)).blend(start, with_network=True)
+    assert (blend.network_weight, blend.patch_weight) == pytest.approx((0, 1), abs=0.15)

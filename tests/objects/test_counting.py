@@ -3,27 +3,14 @@
 import csv
 from contextlib import chdir
 
-import cv2
 import numpy as np
 import pytest
 from manual import blocks, run_commands
+from nuclei import nuclei
 from PIL import Image
 
 import superdb
 from superdb.store import mask_objects
-
-
-def nuclei(seed):
-    """Eight discs, in four touching pairs."""
-    random = np.random.default_rng(seed)
-    numbers = np.zeros((96, 96), np.uint16)
-    for pair, centre in enumerate([(24, 24), (24, 72), (72, 24), (72, 72)]):
-        angle = random.uniform(0, np.pi)
-        for side in (0, 1):
-            place = centre + (16 * side - 8) * np.array([np.cos(angle), np.sin(angle)])
-            cv2.circle(numbers, place.round().astype(int), 9, 2 * pair + side + 1, -1)
-    pixels = cv2.GaussianBlur(30 + 150.0 * (numbers > 0), (0, 0), 0.7)
-    return (pixels + random.normal(0, 4, pixels.shape)).astype(np.uint8), numbers
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +25,7 @@ def counted(tmp_path_factory, new_database):
         Image.fromarray(values).save(folder / f"{name}.png")
     with pytest.MonkeyPatch.context() as patch, chdir(folder):
         patch.setenv("SUPERDB_DB", url)
-        output = run_commands(blocks("guides.md", "console", "Count nuclei")[0])
+        _, output, _ = run_commands(blocks("guides.md", "console", "Count nuclei")[0])
         exec(blocks("guides.md", "python", "Count nuclei")[0], names := {})
     with superdb.open(url) as collection:
         yield folder, collection, output, names

@@ -123,14 +123,4 @@ def test_help_and_a_default_parse_avoid_the_heavy_imports(run, stocked, scenes):
     assert not imported("info", "--db", stocked.url) & {"scipy", "onnxruntime"}
     modules = imported("parse", scenes / "test/images/scene100.png", "--db", stocked.url)
     assert "onnxruntime" in modules
-    assert not modules & {"numba", "sklearn", "matplotlib", "fastapi", "sqlalchemy", "bkgco"}
-
-
-def test_without_graph_cuts_their_methods_name_the_extra(stocked, scenes, tmp_path):
-    code = "import sys; sys.modules['bkgco'] = None; import superdb.cli.main as cli; cli.run()"
-    command = [sys.executable, "-c", code, "parse", scenes / "test/images/scene100.png"]
-    command += ["--db", stocked.url, "--out", tmp_path, "--method"]
-    assert subprocess.run([*command, "local"], capture_output=True).returncode == 0
-    refused = subprocess.run([*command, "crf"], capture_output=True, text=True)
-    assert refused.returncode == 1 and "extra `gco`" in refused.stderr
-    assert "Traceback" not in refused.stderr
+    assert not modules & {"numba", "sklearn", "matplotlib", "fastapi", "sqlalchemy"}

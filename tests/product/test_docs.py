@@ -62,7 +62,7 @@ def test_the_command_reference_is_current():
 
 def test_the_walk_through_works_as_typed(project):
     commands = blocks("getting-started.md", "console") + blocks("sql.md", "console")
-    assert "sky,3," in run_commands("".join(commands), False)  # no pre-annotation was edited
+    assert "sky,3," in run_commands("".join(commands))[-1]  # no pre-annotation was edited
 
 
 def test_the_python_examples_run(project, capsys):

@@ -46,7 +46,7 @@ def test_samples_of_water_give_one_lake_on_the_map(tmp_path):
 
     with (tmp_path / "maps" / "objects.csv").open(encoding="utf-8-sig") as file:
         lakes = [float(row["area_m2"]) for row in csv.DictReader(file) if row["class"] == "water"]
-    assert max(lakes) == pytest.approx(64 * 48 * 4, rel=0.15)  # not cut to the samples' size
+    assert max(lakes) == pytest.approx(64 * 48 * 4, rel=0.1)  # not cut to the samples' size
     with rasterio.open(tmp_path / "maps" / "river.labels.tif") as labels:
         assert labels.transform == PLACE["transform"]
     assert (tmp_path / "maps" / "geojson" / "river.geojson").exists()

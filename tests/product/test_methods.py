@@ -93,11 +93,14 @@ def test_small_objects_in_large_photos_get_more_patches(empty, tmp_path):
             image[y : y + 20, x : x + 20], mask[y : y + 20, x : x + 20] = (220, 30, 30), 1
         return image, mask
 
-    empty.ingest(write_pair(tmp_path, "dots", *dotted(0), ["ground", "dot"]), builds="exemplars")
+    folder = write_pair(tmp_path, "dots", *dotted(0), ["ground", "dot"])
+    empty.ingest(folder, builds="exemplars", magnification="photos")
+    assert empty.sql("SELECT min(width) FROM exemplars")[0]["min"] < 800 / 28
     assert empty.info()["builds"]["exemplars"]["parameters"]["scale"]["detail"] == 2
     image, truth = dotted(1)
-    labels = empty.parse(image).labels
-    assert (labels & truth).sum() / (labels | truth).sum() > 0.9
+    result = empty.parse(image)
+    assert (result.labels & truth).sum() / (result.labels | truth).sum() > 0.9
+    assert not np.array_equal(result.confidence, empty.parse(image, detail=1).confidence)
 
 
 def test_no_image_is_its_own_evidence(copy):

@@ -73,8 +73,7 @@ def test_the_same_labels_give_the_same_result_whatever_came_before(cracks, empty
     empty.remove("plate3")
     empty.relabel("plate0", cracked(0)[1])
     one, other = (each.parse(cracked(50)[0]) for each in (cracks, empty))
-    assert (one.labels == other.labels).all()
-    assert one.confidence == pytest.approx(other.confidence, abs=1e-3)
+    assert one.segmenter == other.segmenter and (one.confidence == other.confidence).all()
 
 
 def test_masks_of_noise_score_at_chance(empty, tmp_path):

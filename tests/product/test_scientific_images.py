@@ -154,6 +154,8 @@ def test_a_large_scene_goes_by_window_and_resumes(fields, tmp_path, monkeypatch,
         right = labels.read(1) == mask
     assert min(right.mean(), right[82:86].mean(), right[:, 94:98].mean()) > 0.95
     assert sum(row["area_m2"] for row in result.measure().areas) == 4 * mask.size
+    monkeypatch.setattr(windows, "_CORE", 1024)  # each window's margin had reached all of it
+    assert np.array_equal(result.confidence, fields.parse(file).confidence)
     result.discard()
     assert not (out / ".superdb-unfinished").exists()
 

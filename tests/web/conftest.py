@@ -26,20 +26,19 @@ def state_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def few_backup(new_database, tmp_path_factory):
+def few_template(new_database, tmp_path_factory):
     folder = tmp_path_factory.mktemp("few")
     with superdb.open(new_database()) as collection:
         collection.ingest(write_scenes(folder / "train", range(3)), builds="exemplars")
         collection.ingest(write_scenes(folder / "test", [100]), split="test", builds="exemplars")
-        collection.backup(folder / "few.superdb")
-    return folder / "few.superdb"
+        return collection.url
 
 
 @pytest.fixture
-def few(empty, few_backup):
+def few(new_database, few_template):
     """Three training scenes and one for testing, with one build, so that changes are quick."""
-    empty.restore(few_backup)
-    return empty
+    with superdb.open(new_database(few_template)) as collection:
+        yield collection
 
 
 @contextmanager

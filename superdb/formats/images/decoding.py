@@ -51,7 +51,7 @@ def open_image(data: bytes, name: str) -> Iterator[Image.Image]:
         with Image.open(io.BytesIO(data), formats=_formats_for(data)) as image:
             check_size(image.width, image.height, name)
             yield image
-    except (SuperdbError, MemoryError):
+    except SuperdbError, MemoryError:
         raise
     except Image.DecompressionBombError as error:
         raise _too_large(name) from error

@@ -20,7 +20,7 @@ class Piece:
     corner: tuple[int, int] | None  # x and y; None for a whole slice
 
     @classmethod
-    def of(cls, source: str, raster: Raster, plane: int, window: Window) -> "Piece":
+    def of(cls, source: str, raster: Raster, plane: int, window: Window) -> Piece:
         place = raster.place_of(plane) if raster.axes else {}
         place = {axis.replace("q", "page"): index for axis, index in place.items()}
         return cls(

@@ -204,7 +204,7 @@ class _Masked:
 def _blamed(name: str) -> Iterator[None]:
     try:
         yield
-    except (SuperdbError, MemoryError):
+    except SuperdbError, MemoryError:
         raise
     except Exception as error:  # tifffile and its codecs raise many types
         raise DamagedFileError(f"{name}: is damaged ({error}). Copy or save it again.") from error

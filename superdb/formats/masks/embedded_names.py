@@ -32,7 +32,7 @@ def names_in(path: Path) -> dict[int, str]:
     """By mask value. Empty for a file that carries none, or that its reader will complain of."""
     try:
         names = {int(value): name for value, name in json.loads(_text_in(path)).items()}
-    except (OSError, ValueError, AttributeError, IndexError, Image.DecompressionBombError):
+    except OSError, ValueError, AttributeError, IndexError, Image.DecompressionBombError:
         return {}
     valid = all(0 <= value < UNLABELLED and isinstance(name, str) for value, name in names.items())
     return names if valid else {}

@@ -43,7 +43,7 @@ class RawMask:
     lossy: bool = False
     rgba: np.ndarray | None = None  # where it has channels
 
-    def channel(self, number: int | None) -> "RawMask":
+    def channel(self, number: int | None) -> RawMask:
         if number is None or self.rgba is None:
             return self
         return RawMask(Kind.GREY, self.rgba[..., number].copy(), lossy=self.lossy)

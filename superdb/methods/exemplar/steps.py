@@ -97,7 +97,7 @@ class ExemplarLabeller:
             return pixels if pixels and len(pixels.class_ids) else None
         return cut_exemplars(found.layers[0], mask) if mask.min() < UNLABELLED else None
 
-    def taught(self, examples: Sequence[Any]) -> "ExemplarLabeller":
+    def taught(self, examples: Sequence[Any]) -> ExemplarLabeller:
         digest = f"{self.digest} and unsaved strokes"
         if self.model and self._refines:
             return replace(self, digest=digest, taught_model=strokes.taught(self.model, examples))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from superdb.methods.graph_cuts import BKEnergy
+from superdb.methods.graph_cuts import minimise
 
 THETA = 0.6
 _MAX_LAST_MOVES = 100  # each lowers the energy; this only guards against rounding
@@ -31,8 +31,8 @@ class Cliques:
 
     def uncapped_costs(self, labels: np.ndarray) -> np.ndarray:
         """(superpixels, labels): the cost if that label is taken as the dominant one."""
-        counts = np.bincount(self.members * self.gamma.shape[1] + labels, minlength=self.gamma.size)
-        counts = counts.reshape(self.gamma.shape)
+        codes = self.members * self.gamma.shape[1] + labels
+        counts = np.bincount(codes, minlength=self.gamma.size).reshape(self.gamma.shape)
         return self.gamma + self.slopes * (counts.sum(axis=1, keepdims=True) - counts)
 
 
@@ -98,13 +98,8 @@ class PixelCrf:
                 costs = np.zeros((len(pixels), 4))
                 costs[:, 2 if for_alpha else 1] = slopes[members]
                 terms.append((np.stack([switches, pixels], axis=1), costs))
-        with BKEnergy(np.float64) as cut:
-            cut.add_term1(np.vstack(unaries))
-            for variables, costs in terms:
-                if len(variables):
-                    cut.add_term2(variables, costs)
-            cut.minimize()
-            return np.where(cut.get_solution()[: len(labels)], alpha, labels)
+        chosen = minimise(np.vstack(unaries), *map(np.vstack, zip(*terms)))
+        return np.where(chosen[: len(labels)], alpha, labels)
 
     def solve(self) -> np.ndarray:
         """Expands every label, likeliest first, then again those that are left.

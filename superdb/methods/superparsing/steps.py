@@ -12,6 +12,7 @@ from superdb.methods.superparsing import likelihoods, neighbourhoods, random_fie
 from superdb.methods.superparsing.description import Description, describe, with_sketches
 from superdb.methods.superparsing.features import FEATURE_SIZES, pair_distances
 from superdb.methods.superparsing.settings import LocalSettings, MrfSettings
+from superdb.methods.superparsing.swap import alpha_beta_swap
 from superdb.store import builds
 from superdb.store.builds import Build
 from superdb.store.database import Database
@@ -121,8 +122,6 @@ class Votes:
 
 
 def _solve(field: tuple[np.ndarray, ...]) -> np.ndarray:
-    from superdb.methods.superparsing.swap import alpha_beta_swap  # only it needs GCO
-
     return alpha_beta_swap(*field)
 
 

@@ -1,13 +1,10 @@
-"""αβ-swap (Boykov, Veksler and Zabih, 2001), with a cost matrix for each edge.
-
-GCO's own swap takes one matrix for all edges, so the moves are built here and cut by GCO.
-"""
+"""αβ-swap (Boykov, Veksler and Zabih, 2001), with a cost matrix for each edge."""
 
 from itertools import combinations
 
 import numpy as np
 
-from superdb.methods.graph_cuts import BKEnergy
+from superdb.methods.graph_cuts import minimise
 from superdb.methods.superparsing.random_fields import energy
 
 
@@ -25,12 +22,8 @@ def swap_move(
         choices[edges[:, 0], :, None],
         choices[edges[:, 1], None, :],
     ]
-    with BKEnergy(np.float64) as cut:
-        cut.add_term1(np.take_along_axis(data, choices, axis=1))
-        if len(edges):
-            cut.add_term2(edges, costs.reshape(-1, 4))
-        cut.minimize()
-        return choices[np.arange(len(labels)), cut.get_solution()]
+    chosen = minimise(np.take_along_axis(data, choices, axis=1), edges, costs.reshape(-1, 4))
+    return choices[np.arange(len(labels)), chosen]
 
 
 def _promising(

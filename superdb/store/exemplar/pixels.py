@@ -141,7 +141,7 @@ def _view(copy: int, bands: int, is_strokes: bool, grid: bytes, count: int, pack
     layout = [("whole", ">i4", (3,)), ("real", ">f4", (2,)), *_vector_layout(filters)]
     rows = np.frombuffer(packed, layout)
     y, x, classes = rows["whole"].astype(int).T
-    weights, rims = rows["real"].astype(np.float32).T
+    weights, rims = (rows["real"][:, n].astype(np.float32) for n in (0, 1))
     rims, responses = np.where(rims == _NO_RIM, np.nan, rims), rows["responses"].astype(np.float32)
     window, layers = Window(*arrays["window"].tolist()), arrays["layers"].astype(np.float32)
     samples = y, x, classes, weights, rims, responses

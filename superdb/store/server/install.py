@@ -82,7 +82,7 @@ def _is_damaged(prefix: Path) -> bool:
             if not re.match(_NEVER_READ, file["_path"])
         ]
         intact = all(_is_intact(prefix / file["_path"], file) for file in files)
-    except (OSError, ValueError, KeyError):
+    except OSError, ValueError, KeyError:
         return True
     return not (intact and os.access(prefix / "bin" / "postgres", os.X_OK))
 

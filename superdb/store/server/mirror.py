@@ -55,6 +55,6 @@ def _settings() -> dict[str, Any]:
         if path.is_absolute() and path.is_file():
             try:
                 settings |= yaml.safe_load(path.read_bytes()) or {}
-            except (yaml.YAMLError, TypeError, ValueError):  # not echoed: it may hold a token
+            except yaml.YAMLError, TypeError, ValueError:  # not echoed: it may hold a token
                 raise SuperdbError(f"{path} is not YAML that conda can read. Mend it.") from None
     return settings

@@ -26,8 +26,8 @@ async def _labels_on_show(
     plane: Number = 0,
     labels: Literal["parse", "truth"] = "parse",
     method: str = "exemplar",
-) -> Callable[[], "Outcome"]:
-    def work() -> "Outcome":
+) -> Callable[[], Outcome]:
+    def work() -> Outcome:
         canvas = app.photos.canvas(photo)
         window = inside(box, canvas.plane(plane).whole, "the photo")
         edits = app.photos.edits(photo)

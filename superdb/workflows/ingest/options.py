@@ -26,7 +26,7 @@ class IngestJob:
     @classmethod
     def of(
         cls, path: str | os.PathLike[str] | None, options: Mapping[str, Any], forget: bool = False
-    ) -> "IngestJob":
+    ) -> IngestJob:
         """From keyword arguments, of which the empty ones are not given."""
         given = {}
         for name, value in options.items():
@@ -72,7 +72,7 @@ class IngestJob:
             "Give one again to change it, or drop all with --forget-options."
         )
 
-    def recalled(self, connection: Connection) -> "IngestJob":
+    def recalled(self, connection: Connection) -> IngestJob:
         """With the options of its last ingest, or of the last one of a folder that holds it."""
         if self.forget or not (root := self._root):
             return self

@@ -63,12 +63,12 @@ class Base:
     stored: Mask | None = None  # where it is a revision
 
     @classmethod
-    def of_reading(cls, file: File, reading: Reading) -> "Base":
+    def of_reading(cls, file: File, reading: Reading) -> Base:
         drawing = reading.drawing
         return cls(file.in_class_ids(drawing.meanings), drawing.unpacked(), drawing.meanings)
 
     @classmethod
-    def of_guess(cls, file: File, drawing: Drawing, when: datetime, ignoring: bool) -> "Base":
+    def of_guess(cls, file: File, drawing: Drawing, when: datetime, ignoring: bool) -> Base:
         now, guess = file.in_class_ids(drawing.meanings), drawing.unpacked()
         # The reader fills in the background and leaves out ignored classes. Neither is an edit.
         no_edit = (guess.labels == UNLABELLED) & (now.labels == file.background)
@@ -78,7 +78,7 @@ class Base:
         return cls(now, guess, drawing.meanings, when)
 
     @classmethod
-    def of_mask(cls, file: File, mask: Mask) -> "Base":
+    def of_mask(cls, file: File, mask: Mask) -> Base:
         return cls(file.in_class_ids({}), mask.annotation, stored=mask)
 
     @cached_property

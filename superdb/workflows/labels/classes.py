@@ -87,7 +87,7 @@ def recolour(database: Database, name: str, colour: str | Sequence[int]) -> None
     try:
         is_hex = isinstance(colour, str) and re.fullmatch("#?[0-9a-fA-F]{6}", colour)
         red, green, blue = bytes.fromhex(is_hex[0][-6:]) if is_hex else bytes(list(colour))  # type: ignore[arg-type]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise SuperdbError(
             f"{colour!r} is not a colour. Give #rrggbb, or three numbers from 0 to 255."
         ) from None

@@ -29,7 +29,7 @@ class Exemplars:
     image_ids: np.ndarray  # 0 unless they are stored
 
     @classmethod
-    def joined(cls, parts: Sequence["Exemplars"]) -> "Exemplars":
+    def joined(cls, parts: Sequence[Exemplars]) -> Exemplars:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts))))
 
 

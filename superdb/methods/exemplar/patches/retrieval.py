@@ -29,13 +29,13 @@ class Neighbours:
     priors: np.ndarray  # of each exemplar's class
 
     @classmethod
-    def unstored(cls, cuts: Sequence[Exemplars]) -> "Neighbours":
+    def unstored(cls, cuts: Sequence[Exemplars]) -> Neighbours:
         """All of some exemplars that aren't in the database."""
         found = Exemplars.joined(cuts)
         shares = np.bincount(found.classes, found.areas) / found.areas.sum()
         return cls(found, shares[found.classes])
 
-    def __add__(self, other: "Neighbours") -> "Neighbours":
+    def __add__(self, other: Neighbours) -> Neighbours:
         found = Exemplars.joined([self.found, other.found])
         return Neighbours(found, np.concatenate([self.priors, other.priors]))
 
@@ -76,7 +76,7 @@ class Matches:
     @classmethod
     def search(
         cls, kept: Search, tokens: np.ndarray, image: np.ndarray, threads: int = 1
-    ) -> "Matches":
+    ) -> Matches:
         def search() -> list[Neighbours]:
             tiles = token_tiles(tokens.shape)
             count = max(QUERIES // len(tiles), _QUERIES_A_TILE)
@@ -86,7 +86,7 @@ class Matches:
         return cls(tokens, *side_by_side([search, partial(_weigh, image, tokens)], threads))
 
     @classmethod
-    def among(cls, cuts: Sequence[Exemplars], tokens: np.ndarray, image: np.ndarray) -> "Matches":
+    def among(cls, cuts: Sequence[Exemplars], tokens: np.ndarray, image: np.ndarray) -> Matches:
         """With no search: every tile is scored by all of the given exemplars."""
         everywhere = [Neighbours.unstored(cuts)] * len(token_tiles(tokens.shape))
         return cls(tokens, everywhere, _weigh(image, tokens))

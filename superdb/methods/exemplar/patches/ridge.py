@@ -42,7 +42,7 @@ class Ridge:
     factor: tuple[np.ndarray, bool]
 
     @classmethod
-    def fit(cls, embeddings: np.ndarray, ridges: np.ndarray) -> "Ridge":
+    def fit(cls, embeddings: np.ndarray, ridges: np.ndarray) -> Ridge:
         gram = kernel(embeddings, embeddings)
         gram[np.diag_indices(len(gram))] += ridges
         return cls(embeddings, cho_factor(gram.T, lower=True, overwrite_a=True, check_finite=False))

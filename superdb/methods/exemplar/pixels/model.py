@@ -26,7 +26,7 @@ class Scaling:
     token_axes: np.ndarray  # (layers, width, components): whitened principal axes
 
     @classmethod
-    def fit(cls, responses: np.ndarray, tokens: np.ndarray) -> "Scaling":
+    def fit(cls, responses: np.ndarray, tokens: np.ndarray) -> Scaling:
         """Of (pixels, filters) and (patches, layers, width)."""
         centres, mean = np.median(responses, axis=0), tokens.mean(axis=0)
         spreads = np.abs(responses - centres).mean(axis=0)
@@ -117,7 +117,7 @@ class PixelModel:
         return vars(self.scaling) | layers | rehearsal
 
     @classmethod
-    def of(cls, summary: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> "PixelModel":
+    def of(cls, summary: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> PixelModel:
         network, rims = (
             Network([arrays[key] for key in sorted(arrays) if key.startswith(name)])
             for name in ("network", "rim_network")

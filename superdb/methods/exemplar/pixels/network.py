@@ -22,7 +22,7 @@ class Network:
     layers: list[np.ndarray]
 
     @classmethod
-    def untrained(cls, sizes: Sequence[int], random: np.random.Generator) -> "Network":
+    def untrained(cls, sizes: Sequence[int], random: np.random.Generator) -> Network:
         layers = [
             np.vstack([random.normal(0, 0.7 / inputs**0.5, (inputs, outputs)), np.zeros(outputs)])
             for inputs, outputs in pairwise(sizes)
@@ -38,7 +38,7 @@ class Network:
             sums = _apply(layer, np.maximum(sums, 0, out=sums))
         return sums
 
-    def trained(self, next_batch: Callable[[], Batch], steps: int) -> "Network":
+    def trained(self, next_batch: Callable[[], Batch], steps: int) -> Network:
         """After one cycle of the learning rate on the cross-entropy."""
         weights = np.concatenate([layer.ravel() for layer in self.layers])
         gradient, mean, square = np.zeros((3, len(weights)), np.float32)

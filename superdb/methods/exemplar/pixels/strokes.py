@@ -30,7 +30,7 @@ class StrokePixels:
     surveyed: np.ndarray
 
     @classmethod
-    def of(cls, stage: PixelStage, strokes: np.ndarray) -> "StrokePixels":
+    def of(cls, stage: PixelStage, strokes: np.ndarray) -> StrokePixels:
         random, places = np.random.default_rng(0), np.flatnonzero(strokes != UNLABELLED)
         regions = connected_regions(strokes).ravel()[places]
         # Or one wide polygon would drown the thin strokes of its class.
