@@ -27,7 +27,6 @@ import psutil
 import superdb
 from superdb.collection import Collection
 from superdb.store import backup, schema
-from superdb.store.database import Database
 from tests.scenes import GRASS, ROAD, scene, write_scenes
 
 RELEASED = Path(__file__).parents[1] / "tests" / "data" / "format-0001.superdb"
@@ -137,7 +136,7 @@ def _prepare(work: Path) -> None:
         collection.ingest(work / "batch0", builds=BUILDS)
     with (
         superdb.open(work / "released") as collection,
-        schema.ddl_transaction(Database(collection.url)) as transaction,
+        schema.ddl_transaction(collection._database) as transaction,
         zipfile.ZipFile(RELEASED) as archive,
     ):
         schema.migrate(transaction, "base", down=True)

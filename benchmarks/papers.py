@@ -43,7 +43,7 @@ def thesis(bench: Bench, name: str) -> dict[str, Any]:
         summary = collection.info()["builds"][name]
         scores = collection.sweep(list(variations.values()), "crf", superpixels=name, tuned=False)
         photos = [collection.image(each).pixels for each in bench.names("siftflow", "test")[:5]]
-        stages = [_stage_seconds(Database(collection.url), name, photo) for photo in photos]
+        stages = [_stage_seconds(collection._database, name, photo) for photo in photos]
         if name != "slico100":
             collection.drop_build(name)
     return {

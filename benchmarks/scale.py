@@ -71,7 +71,7 @@ def recall(collection: Collection, photos: list[np.ndarray], tie: float = 0) -> 
 
     A neighbour within `tie` of the last one's likeness could as well be another, and isn't counted.
     """
-    database, encoder = Database(collection.url), load_encoder(PINNED[DEFAULT_ENCODER], 2)
+    database, encoder = collection._database, load_encoder(PINNED[DEFAULT_ENCODER], 2)
     with builds.reading(database, "exemplars") as build, database.transaction() as connection:
         tokens = [encoder.layers(each, *patch_grid(each.shape, 1))[0] for each in photos]
         queries = [query_centres(each.reshape(-1, 384), retrieval.QUERIES) for each in tokens]
@@ -132,7 +132,7 @@ def _enlarge(large: Collection) -> None:
 
 def _index_afresh(collection: Collection) -> dict[str, float]:
     """How a first ingest ends. All that comes before is the same work for every image."""
-    with Database(collection.url).connection() as connection:
+    with collection._database.connection() as connection:
         with metered(collection) as cost:
             for build in builds.every(connection):
                 loading.prepare_for(connection, build, build.size)

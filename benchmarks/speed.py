@@ -22,7 +22,6 @@ from superdb.methods.base import Query
 from superdb.methods.superparsing import steps as superparsing
 from superdb.methods.superparsing.settings import LocalSettings
 from superdb.store import builds
-from superdb.store.database import Database
 
 PLAIN_RADIUS_SEARCH = """
     SELECT query, class_id, count(*)
@@ -147,7 +146,7 @@ def radius_searches(bench: Bench) -> dict[str, Any]:
         parses = {}
         for method in ("exemplar", "crf"):  # not in turns, or each would evict the other's pages
             parses |= alternate({method: partial(collection.parse, method=method)}, photos[:30])
-        database = Database(collection.url)
+        database = collection._database
         with (
             builds.reading(database, "slico100") as build,
             database.connection() as connection,

@@ -22,7 +22,6 @@ from superdb.methods.exemplar.pixels.learning import as_pixels, fit_model
 from superdb.methods.exemplar.pixels.model import SCORE_GAIN
 from superdb.methods.exemplar.sql_search import SqlSearch
 from superdb.store import builds, images
-from superdb.store.database import Database
 
 CHOOSING = ("vessels", "neurons", "aerial", "particles", "roots", "steel")
 _DRAWS = 2
@@ -39,7 +38,7 @@ def _prepare(bench: Bench, name: str, labels: str, draw: int, file: Path) -> Non
         for split, pairs in (("val", scored[:_SCORED_IMAGES]), ("train", taught)):
             with fine_sets.as_folder(bench, name, pairs) as folder:
                 collection.ingest(folder, split=split, builds="exemplars")
-        database = Database(collection.url)
+        database = collection._database
         with builds.reading(database, "exemplars") as build, database.connection() as connection:
             ids = images.labelled(connection, images.TRAIN)
             views = panel.scored_views(database, build, Workers(), ids, ())

@@ -7,7 +7,8 @@ import numpy as np
 from superdb.methods.exemplar.pixels.model import Blend
 from superdb.vision.vectors import softmax
 
-_PULL = 0.01  # towards the blend that is taken with no evidence
+_PULL = 0.005  # towards the blend that is taken with no evidence
+_LEAST_PATCH_WEIGHT = 0.1  # so that where nothing has earned a say, the regions still decide
 _BOOST_TRUST = 0.75  # a few held-out images overstate how far a class's area is off
 
 
@@ -35,7 +36,9 @@ class HeldOut:
             slopes = np.r_[np.tensordot(inputs, errors, 2), errors.sum(axis=0)] / len(rows)
             return entropy + pulls @ (values - usual) ** 2, slopes + 2 * pulls * (values - usual)
 
-        bounds = [(0, None if with_network else 0), (0, None)] + [(None, None)] * inputs.shape[2]
+        bounds = [(0, None if with_network else 0), (_LEAST_PATCH_WEIGHT, None)] + [
+            (None, None)
+        ] * inputs.shape[2]
         found = minimize(loss, usual, jac=True, bounds=bounds, options={"maxiter": 40}).x
         blend = Blend(float(found[0]), float(found[1]), (found[2:] + start.offsets).tolist())
         boosts = _BOOST_TRUST * self._boosts(blend.of(self.logits, self.scores))

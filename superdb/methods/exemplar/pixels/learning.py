@@ -1,6 +1,6 @@
 """Fits the pixel stage on views of training images. Arrays in, arrays out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,12 +13,12 @@ from superdb.methods.exemplar.pixels.filters import filter_scales
 from superdb.methods.exemplar.pixels.held_out import FOLDS, ScoredView, at_samples
 from superdb.methods.exemplar.pixels.model import SCORE_GAIN, Blend, Choices, PixelModel, Scaling
 from superdb.methods.exemplar.pixels.network import Network
-from superdb.methods.exemplar.pixels.training import STROKE_PATCH_WEIGHT, Pixels, Trainer
+from superdb.methods.exemplar.pixels.training import Pixels, Trainer
 
 _REHEARSED_PIXELS = 3000
 _JUDGED_PIXELS = 30_000
 _STROKE_WEIGHT = 0.02  # where some images have full masks, those say how common their classes are
-_FOLD_EFFORT = 0.35  # of the final network's steps
+_FOLD_EFFORT = 0.25  # of the final network's steps
 _GAIN_A_CLASS = 0.002  # in mean IoU, for which photos are worth the network's time
 
 
@@ -40,32 +40,29 @@ def fit_model(views: Sequence[ScoredView], is_needed: bool, threads: int = 1) ->
     labelled.weights[labelled.in_stroke & is_measured] *= _STROKE_WEIGHT
     count, from_strokes = len(classes), bool(labelled.in_stroke.all())
     trainer = Trainer(filter_scales(originals[0].bands), pixels.inputs.shape[1], count, count)
-    jobs = [partial(trainer.classifier, labelled)] * is_needed + [
-        partial(trainer.rim_finder, pixels)
-    ]
-    trials = [partial(_trial, trainer, labelled, fold) for fold in range(FOLDS)]
-    *networks, rim_network, one, two, three = side_by_side([*jobs, *trials], threads)
-    tried = [vars(each).values() for each in (one, two, three) if each]
-    held = HeldOut(*map(np.concatenate, zip(*tried))) if tried else None
+    jobs: list[Callable] = [partial(trainer.classifier, labelled) if is_needed else lambda: None]
+    jobs += [partial(trainer.rim_finder, pixels)]
+    jobs += [partial(_trial, trainer, labelled, fold) for fold in range(FOLDS)]
+    network, rim_network, *trials = side_by_side(jobs, threads)
 
     showing = [sum(each in view.classes for view in originals) for each in classes]
     choices = Choices(count > 1, from_strokes, [None] * count, showing, len(originals))
-    blend = Blend(1, STROKE_PATCH_WEIGHT * from_strokes, trainer.offsets(labelled).tolist())
-    if held:
-        alone = held.blend(blend, with_network=False)
-        blend = blend if from_strokes else held.blend(blend, with_network=True)
+    blend = Blend(1, 0, trainer.offsets(labelled).tolist())
+    if tried := [vars(each).values() for each in trials if each]:
+        held = HeldOut(*map(np.concatenate, zip(*tried)))
+        alone, blend = held.blend(blend, with_network=False), held.blend(blend, with_network=True)
         gain = float(np.nanmean(held.iou(blend) - held.iou(alone)))
-        refines = is_needed or gain > _GAIN_A_CLASS * count
-        blend = blend if refines else alone
+        if not (refines := is_needed or gain > _GAIN_A_CLASS * count):
+            blend = replace(alone, offsets=[0] * count)  # the ridge has weighed the classes
         iou = [None if np.isnan(each) else each for each in held.iou(blend).tolist()]
         choices = replace(choices, refines=refines, gain=gain, iou=iou)
-    network, rehearsed = Network([]), np.zeros(0, int)
     if choices.refines:
-        network = networks[0] if networks else trainer.classifier(labelled)
-        shares = trainer.draw_shares(labelled)
+        network, shares = network or trainer.classifier(labelled), trainer.draw_shares(labelled)
         if from_strokes and len(anywhere):
-            blend = trainer.surveyed(blend, network, labelled, shares, anywhere)
+            blend = blend.surveyed(network.logits(anywhere))
         rehearsed = np.random.default_rng(0).choice(len(labelled), _REHEARSED_PIXELS, p=shares)
+    else:
+        network, rehearsed = Network([]), np.zeros(0, int)
     rehearsal = labelled.inputs[rehearsed].astype(np.float16), labelled.labels[rehearsed]
     return PixelModel(classes, scaling, network, rim_network, blend, choices, *rehearsal)
 

@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from superdb.methods.exemplar.pixels.network import Network
+from superdb.vision.vectors import softmax
 
 PATCH_SHARPNESS = 6.0  # until held-out pixels say otherwise; from validation photos
 SCORE_GAIN = 4.0  # brings patch scores to the size of the other inputs
@@ -67,6 +68,15 @@ class Blend:
             + self.patch_weight * scores
             + np.array(self.offsets, np.float32)
         )
+
+    def surveyed(self, logits: np.ndarray, drawn: np.ndarray | float = 0) -> Blend:
+        """Strokes don't show how common a class is, but a network's view of any pixels does.
+
+        `drawn` is the log of the shares that it learned from. A second round of this would starve
+        the doubtful classes.
+        """
+        offsets = np.log(softmax(logits).mean(axis=0) + 1e-6) - drawn
+        return replace(self, offsets=(offsets * min(self.network_weight, 1)).tolist())
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from superdb.vision.vectors import softmax
 
 _PEAK_RATE = 6e-3
 _WARM_UP = 0.1  # of the steps
-_WEIGHT_DECAY = 0.4
+_WEIGHT_DECAY = 1.2
 
 Batch = tuple[np.ndarray, np.ndarray]  # inputs, and the probabilities that they should give
 

@@ -10,10 +10,11 @@ from superdb.methods.exemplar.pixels.filters import filter_scales, responses_at
 from superdb.methods.exemplar.pixels.labelling import PixelStage
 from superdb.methods.exemplar.pixels.model import Blend, Choices, PixelModel, Scaling
 from superdb.methods.exemplar.pixels.network import Network
-from superdb.methods.exemplar.pixels.training import STROKE_PATCH_WEIGHT, Pixels, Trainer
+from superdb.methods.exemplar.pixels.training import Pixels, Trainer
 from superdb.vision.regions import connected_regions
 
 _STEPS = 90
+_MOST_PATCH_WEIGHT = 3.0  # or strokes could not overrule the stored regions
 _STROKE_SHARE = 0.35  # of a batch, where there are stored pixels to rehearse
 _PIXELS_A_STROKE = 2000
 _PIXELS_AN_IMAGE = 12_000
@@ -77,12 +78,9 @@ def taught(model: PixelModel, strokes: Sequence[StrokePixels]) -> PixelModel | N
     shares /= shares.sum()
     start = _widened(model.network, len(classes)) if rehearsed else trainer.untrained(len(classes))
     network = trainer.train(start, pixels, shares, _STEPS)
-    blend = replace(
-        model.blend,
-        network_weight=1,
-        patch_weight=min(model.blend.patch_weight, STROKE_PATCH_WEIGHT),
-    )
-    blend = trainer.surveyed(blend, network, pixels, shares, surveyed)
+    blend = Blend(1, min(model.blend.patch_weight, _MOST_PATCH_WEIGHT), [])
+    drawn = np.log(np.bincount(pixels.labels, shares, len(classes)) + 1e-6)
+    blend = blend.surveyed(network.logits(surveyed), drawn)
     return replace(model, classes=classes, network=network, blend=blend)
 
 

@@ -5,21 +5,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from superdb.methods.exemplar.pixels.model import COMPONENTS, Blend
+from superdb.methods.exemplar.pixels.model import COMPONENTS
 from superdb.methods.exemplar.pixels.network import Batch, Network
-from superdb.vision.vectors import softmax
 
-STROKE_PATCH_WEIGHT = 3.0  # strokes can't judge it: they avoid the borders, where patches fail
 _HIDDEN = (64, 32)
 _BATCH = 512
 _PIXELS_A_STEP = 100  # so that a few small images are quick to learn
 _STEPS = (60, 800)
-_STROKE_STEPS = 280
-_TOKEN_NOISE = 0.7  # or a few images would be learned by heart
 _DROPPED = 0.2  # of the pixels lack each group of inputs, so that no one group is relied on
-_STROKE_FILTER_NOISE = 0.25  # for each doubling of a filter's scale
-_STROKE_BLEND = 0.9
-_PRIOR = 0.875  # how far the odds go back from the draw's shares of the classes to the true ones
+# For masks, and for strokes. Without noise, a few images would be learned by heart.
+_TOKEN_NOISE = 0.7, 1.5
+_FILTER_NOISE = 0, 0.25  # for each doubling of a filter's scale
+_STROKE_STEPS = 200
+_STROKE_BLEND, _BLEND_OCTAVES = 0.9, 6
 
 
 @dataclass(frozen=True)
@@ -35,15 +33,15 @@ class Pixels:
     folds: np.ndarray
 
     @classmethod
-    def of(cls, inputs: np.ndarray, labels: np.ndarray, in_stroke: np.ndarray) -> "Pixels":
+    def of(cls, inputs: np.ndarray, labels: np.ndarray, in_stroke: np.ndarray) -> Pixels:
         ones = np.ones(len(labels), np.float32)
         return cls(inputs, labels, ones, ones * np.nan, in_stroke, ones < 0, np.zeros_like(labels))
 
     @classmethod
-    def joined(cls, parts: Sequence["Pixels"]) -> "Pixels":
+    def joined(cls, parts: Sequence[Pixels]) -> Pixels:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts))))
 
-    def __getitem__(self, chosen: np.ndarray) -> "Pixels":
+    def __getitem__(self, chosen: np.ndarray) -> Pixels:
         return Pixels(*(values[chosen] for values in vars(self).values()))
 
     def __len__(self) -> int:
@@ -60,7 +58,7 @@ class Trainer:
     def draw_shares(self, pixels: Pixels) -> np.ndarray:
         """How often each pixel is drawn. Among strokes, every class is drawn equally."""
         counts = np.bincount(pixels.labels[pixels.in_stroke], minlength=self.classes)
-        even = counts.sum() / max(np.count_nonzero(counts), 1) / np.maximum(counts, 1)
+        even = counts.sum() / max(int(np.count_nonzero(counts)), 1) / np.maximum(counts, 1)
         shares = np.where(pixels.in_stroke, even[pixels.labels], 1)
         return shares / shares.sum()
 
@@ -77,29 +75,14 @@ class Trainer:
         wanted = np.eye(self.classes, dtype=np.float32)[pixels.labels]
         return start.trained(self._batches(pixels, wanted, shares, steps), steps)
 
-    def log_shares(self, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def _log_shares(self, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
         areas = np.bincount(labels, weights, self.classes)
         return np.log(areas / areas.sum() + 1e-6)
 
     def offsets(self, pixels: Pixels) -> np.ndarray:
         """What to add to a `classifier`'s logits for each class to be as common as it is."""
-        true = self.log_shares(pixels.labels, pixels.weights * ~pixels.is_copy)
-        return _PRIOR * (true - self.log_shares(pixels.labels, self.draw_shares(pixels)))
-
-    def surveyed(
-        self,
-        blend: Blend,
-        network: Network,
-        pixels: Pixels,
-        shares: np.ndarray,
-        anywhere: np.ndarray,
-    ) -> Blend:
-        """Strokes don't show how common a class is, but the network's view of `anywhere` does."""
-        drawn = self.log_shares(pixels.labels, shares)
-        logits, offsets = network.logits(anywhere), np.zeros(self.classes)
-        for _ in range(2):  # of expectation-maximisation; more would starve the doubtful classes
-            offsets = np.log(softmax(logits + offsets).mean(axis=0) + 1e-6) - drawn
-        return replace(blend, offsets=offsets.tolist())
+        true = self._log_shares(pixels.labels, pixels.weights * ~pixels.is_copy)
+        return true - self._log_shares(pixels.labels, self.draw_shares(pixels))
 
     def rim_finder(self, pixels: Pixels) -> Network | None:
         pixels = pixels[~np.isnan(pixels.rims)]
@@ -119,7 +102,7 @@ class Trainer:
         patch scores are partly those of whatever lies across the border.
         """
         reach = np.ones(self.inputs, np.float32)
-        reach[: len(self.scales)] = np.clip(np.log2(self.scales / self.scales.min()) / 3.5, 0, 1)
+        reach[: len(self.scales)] = np.log2(self.scales / self.scales.min()) / _BLEND_OCTAVES
         nearness = random.random(len(inputs), np.float32) * in_stroke * _STROKE_BLEND
         return inputs + nearness[:, None] * reach * (inputs[::-1] - inputs)
 
@@ -130,8 +113,8 @@ class Trainer:
         draws = iter(random.choice(len(pixels), (steps, _BATCH), p=shares))
         strokes = float(np.average(pixels.in_stroke, weights=shares))
         spread = np.zeros(self.inputs, np.float32)
-        spread[:filters] = strokes * _STROKE_FILTER_NOISE * np.log2(1 + self.scales)
-        spread[filters : self.inputs - self.scores] = _TOKEN_NOISE
+        spread[:filters] = np.interp(strokes, (0, 1), _FILTER_NOISE) * np.log2(1 + self.scales)
+        spread[filters : self.inputs - self.scores] = np.interp(strokes, (0, 1), _TOKEN_NOISE)
         noise = random.standard_normal((4 * _BATCH, self.inputs), np.float32) * spread
         groups = filters, COMPONENTS, COMPONENTS, self.scores
         is_kept = random.random((4 * _BATCH, len(groups))) > _DROPPED
