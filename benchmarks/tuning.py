@@ -25,7 +25,6 @@ from superdb.store import builds, images
 
 CHOOSING = ("vessels", "neurons", "aerial", "particles", "roots", "steel")
 _DRAWS = 2
-_SCORED_IMAGES = 8
 
 
 def _prepare(bench: Bench, name: str, labels: str, draw: int, file: Path) -> None:
@@ -35,7 +34,7 @@ def _prepare(bench: Bench, name: str, labels: str, draw: int, file: Path) -> Non
     if labels == "strokes":
         taught = [fine_sets.with_strokes(bench, name, each) for each in taught]
     with bench.scratch() as collection:
-        for split, pairs in (("val", scored[:_SCORED_IMAGES]), ("train", taught)):
+        for split, pairs in (("val", scored), ("train", taught)):
             with fine_sets.as_folder(bench, name, pairs) as folder:
                 collection.ingest(folder, split=split, builds="exemplars")
         database = collection._database

@@ -8,11 +8,31 @@ import pytest
 from scenes import write_scenes
 
 import superdb
+from superdb.methods.exemplar import magnification, panel
+
+_USUAL = {
+    each: getattr(*each) for each in [(magnification, "_FINEST_PATCH"), (panel, "_MAX_COPIES")]
+}
 
 
 @pytest.fixture(autouse=True)
 def _no_ambient_database(monkeypatch):
     monkeypatch.delenv("SUPERDB_DB", raising=False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _small_budget():
+    """A quarter of the patches and of the copies. `full_budget` is for tests of accuracy."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(magnification, "_FINEST_PATCH", 14)
+        patch.setattr(panel, "_MAX_COPIES", 1)
+        yield
+
+
+@pytest.fixture
+def full_budget(monkeypatch):
+    for (module, name), value in _USUAL.items():
+        monkeypatch.setattr(module, name, value)
 
 
 @pytest.fixture(scope="session")

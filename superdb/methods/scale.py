@@ -7,7 +7,6 @@ from superdb.core.limits import MAX_PIXELS
 from superdb.core.raster import Raster
 from superdb.encoders import patches
 
-_LEAST_PATCH_SIDE = 7  # pixels; enlarged further, an image shows the encoder nothing new
 _PHOTO_AREAS = 512**2, 1_500_000  # to which photos are reduced, at least and at most
 
 
@@ -22,8 +21,7 @@ class Scale:
     @property
     def patch_side(self) -> float:
         """In a typical training image's pixels."""
-        side = self.image_side / patches.BUDGET**0.5
-        return (max(side, _LEAST_PATCH_SIDE) if self.is_fixed else side) / self.detail
+        return self.image_side / patches.BUDGET**0.5 / self.detail
 
     def of(self, raster: Raster) -> Scale:
         """As it holds for one image: some can't be photos, whatever the collection's are."""

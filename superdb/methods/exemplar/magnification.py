@@ -25,7 +25,8 @@ _LEAST_SYMMETRY = 0.87
 _TURNED_PATCHES = 16  # along a side
 _PATCHES_AN_OBJECT = 4
 _MAX_DETAIL_FOR_OBJECTS = 4
-_COARSEST_PATCH = 22  # pixels, at a fixed magnification
+# Pixels, at a fixed magnification. Finer patches than the first show the encoder nothing new.
+_FINEST_PATCH, _COARSEST_PATCH = 7, 22
 
 
 def find_scale(
@@ -54,6 +55,7 @@ def scale_of_one(encoder: Checkpoint, raster: Raster) -> Scale:
 def _scale(is_fixed: bool, area: float, wanted_detail: int) -> Scale:
     """The side is rounded to a quarter of an octave, so that a new image seldom changes it."""
     side = round(2 ** (round(2 * math.log2(area)) / 4))
+    side = max(side, round(is_fixed * _FINEST_PATCH * patches.BUDGET**0.5))
     patch = side / patches.BUDGET**0.5
     detail = min(wanted_detail, max(round(patch / patches.PATCH), 1))  # more would only enlarge
     return Scale(is_fixed, side, math.ceil(patch / _COARSEST_PATCH) if is_fixed else detail)
