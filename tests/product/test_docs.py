@@ -65,6 +65,13 @@ def test_the_walk_through_works_as_typed(project):
     assert "sky,3," in run_commands("".join(commands))[-1]  # no pre-annotation was edited
 
 
+def test_a_segmenter_is_handed_on_as_typed(project, capsys):
+    run_commands("$ superdb ingest labelled --build exemplars")
+    written, _ = run_commands(*blocks("segmenters.md", "console"))
+    exec(blocks("segmenters.md", "python")[0], {})
+    assert capsys.readouterr().out.split()[0] in written
+
+
 def test_the_python_examples_run(project, capsys):
     for code in blocks("python.md", "python"):
         exec(code, {})
