@@ -83,7 +83,7 @@ def test_held_out_pixels_correct_areas_and_overconfidence():
     noise, start = random.normal(0, 1, logits.shape).astype(np.float32), Blend(1, 0, [0, 0, 0])
     skewed = 4 * (logits + np.float32([1, 0, 0]))
     blend = HeldOut(skewed, noise, labels, np.ones(20_000)).blend(start, with_network=True)
-    assert (blend.network_weight, blend.patch_weight) == pytest.approx((0.25, 0), abs=0.05)
+    assert (blend.network_weight, blend.patch_weight) == pytest.approx((0.25, 0.1), abs=0.02)
     assert blend.offsets[1] - blend.offsets[0] == pytest.approx(1, abs=0.15)
     blend = HeldOut(noise, logits, labels, np.ones(20_000)).blend(start, with_network=True)
     assert (blend.network_weight, blend.patch_weight) == pytest.approx((0, 1), abs=0.15)

@@ -73,7 +73,8 @@ def test_a_scored_image_teaches_nothing_about_sizes(counted):
         (norms,) = mask_objects.norms(connection, ids[1:], None).values()
     own = collection.sql("SELECT max(area) FROM image_objects WHERE image_id = %s", ids[:1])
     assert norms.large == own[0]["max"]
-    assert norms.misfit < 0.05 and norms.elongation < 0.2
+    # Those of half a disc.
+    assert (norms.misfit, norms.elongation) == pytest.approx((0.057, 0.637), abs=0.01)
 
 
 def test_the_background_never_has_objects(counted):

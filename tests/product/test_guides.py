@@ -30,7 +30,7 @@ def write_lake(path, seed, left):
         file.write(bands.astype(np.int16))
 
 
-def test_samples_of_water_give_one_lake_on_the_map(tmp_path):
+def test_samples_of_water_give_one_lake_on_the_map(tmp_path, full_budget):
     write_lake(tmp_path / "labelled" / "scene.tif", 0, 16)
     write_lake(tmp_path / "scenes" / "river.tif", 1, 60)
     corners = {"water": [(18, 34), (52, 60), (24, 84)], "land": [(90, 8), (76, 60), (24, 108)]}

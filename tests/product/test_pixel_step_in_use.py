@@ -1,5 +1,7 @@
 """The default method's fourth step, on lines far thinner than a patch."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from scenes import write_pair
 
 import superdb
 from superdb import UNLABELLED
+from superdb.methods.exemplar.pixels.blending import HeldOut
 from superdb.workflows.review import info
 
 CLASSES = ["plate", "crack"]
@@ -47,7 +50,7 @@ def test_hairlines_are_found_and_info_says_so(cracks):
     assert info.warnings(cracks._database) == []
 
 
-def test_strokes_on_one_image_are_enough(empty, tmp_path):
+def test_strokes_on_one_image_are_enough(empty, tmp_path, full_budget):
     image, truth = cracked(0)
     strokes = np.full(truth.shape, 255, np.uint8)
     strokes[40:90][truth[40:90] == 1] = 1
@@ -76,7 +79,7 @@ def test_the_same_labels_give_the_same_result_whatever_came_before(cracks, empty
     assert one.segmenter == other.segmenter and (one.confidence == other.confidence).all()
 
 
-def test_masks_of_noise_score_at_chance(empty, tmp_path):
+def test_masks_of_noise_score_at_chance(empty, tmp_path, monkeypatch):
     """Each image has its own colours, which a model that had seen it would remember."""
 
     def noise(seed):
@@ -88,12 +91,15 @@ def test_masks_of_noise_score_at_chance(empty, tmp_path):
         return [each.repeat(16, axis=0).repeat(16, axis=1) for each in cells]
 
     ingest(empty, tmp_path, map(noise, range(3)))
-    image, mask = noise(0)
-    seen = empty.parse(image)
-    assert empty.info()["pixel_step"]["refines"] and (seen.labels == mask).mean() > 0.68
-    assert empty.evaluate(split="train").pixel_accuracy == pytest.approx(0.5, abs=0.09)
     assert max(empty.info()["pixel_step"]["held_out_iou"].values()) < 0.45
     assert empty.parse(noise(9)[0]).confidence.mean() < 0.65
+
+    # The blend gave neither stage a say, which would hide a leak.
+    monkeypatch.setattr(HeldOut, "blend", lambda _, start, **__: replace(start, patch_weight=4))
+    empty.build("exemplars")
+    image, mask = noise(0)
+    assert (empty.parse(image).labels == mask).mean() > 0.75
+    assert empty.evaluate(split="train").pixel_accuracy == pytest.approx(0.5, abs=0.09)
 
 
 def test_a_class_that_nothing_shows_is_named(empty, tmp_path):

@@ -111,7 +111,9 @@ def test_a_file_holds_no_image_name_path_or_pickle(file):
 
 def test_a_damaged_or_later_file_is_refused_by_name(cells, file, tmp_path):
     whole, bad = file.read_bytes(), tmp_path / "bad"
-    flipped = (whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in (99, 9999, -9999))
+    flipped = (
+        whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :] for at in (99, 9999, len(whole) // 2)
+    )
     for data in (b"", whole[:-50], whole[: len(whole) // 2], *flipped):
         bad.write_bytes(data)
         with pytest.raises(SuperdbError, match="bad: is damaged"):

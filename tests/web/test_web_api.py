@@ -222,7 +222,7 @@ def test_a_large_scene_is_painted_and_stored_by_its_labelled_squares(empty, api_
     assert {0, 1} < set(np.frombuffer(restarted.get(f"{path}/labels/4/0/0").content, "<u2"))
 
 
-def test_an_accepted_parse_keeps_thin_lines_on_a_large_image(empty, api_of):
+def test_an_accepted_parse_keeps_thin_lines_on_a_large_image(empty, api_of, full_budget):
     lines = np.zeros((700, 1400), bool)
     lines[19::40] = lines[20::40] = lines[:, 29::50] = lines[:, 30::50] = True
     pixels = np.random.default_rng(0).normal(190 - 130 * lines, 8).clip(0, 255).astype(np.uint8)

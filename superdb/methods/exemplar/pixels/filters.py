@@ -138,9 +138,9 @@ def _derivatives(smooth: np.ndarray, scale: float, is_fine: bool) -> Iterator[Re
     """The gradient's size, and the eigenvalues of the Hessian and the structure tensor."""
     x, y = _derivative(smooth, 1, 0), _derivative(smooth, 0, 1)
     xx, xy, yy = _derivative(smooth, 2, 0), _derivative(x, 0, 1), _derivative(smooth, 0, 2)
-    yield scale, cv2.magnitude(x, y)
+    yield scale, _length(x, y)
     mean, skew = (xx + yy) / 2, (xx - yy) / 2
-    gap = cv2.magnitude(skew, xy)
+    gap = _length(skew, xy)
     curvatures = mean + gap, mean - gap
     yield from ((scale, each) for each in curvatures)
     x_x, x_y, y_y = products = x * x, x * y, y * y
@@ -155,7 +155,7 @@ def _derivatives(smooth: np.ndarray, scale: float, is_fine: bool) -> Iterator[Re
         yield from _lines(mean, skew, xy, scale)
     cells = (_shrink(each) if is_fine else each for each in products)
     xx, xy, yy = (_blur(each, max(2 * scale / CELL, 0.5)) for each in cells)
-    mean, gap = (xx + yy) / 2, cv2.magnitude((xx - yy) / 2, xy)
+    mean, gap = (xx + yy) / 2, _length((xx - yy) / 2, xy)
     yield from ((2 * scale, np.sqrt(np.abs(each))) for each in (mean + gap, mean - gap))
 
 
@@ -164,7 +164,7 @@ def _lines(mean: np.ndarray, skew: np.ndarray, xy: np.ndarray, scale: float) -> 
     this pixel's own curvature across it. A faint line stands out from noise only by its length."""
     for strength in (np.maximum(mean, 0), np.maximum(-mean, 0)):
         cosine, sine = (_blur(each * strength, 2 + 1.5 * scale) for each in (skew, xy))
-        agreement = cv2.magnitude(cosine, sine)
+        agreement = _length(cosine, sine)
         yield 2 * scale, np.sqrt(agreement)
         yield scale, (skew * cosine + xy * sine) / (agreement + 1e-20)
 
@@ -213,6 +213,13 @@ def _tints(colours: list[np.ndarray]) -> Iterator[Response]:
             smooth = _blur(cells, scale / CELL)
             yield scale, finer - smooth
             finer = smooth
+
+
+def _length(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """OpenCV's rounds by where its arrays lie in memory, and so is not repeatable."""
+    squares = x * x
+    squares += y * y
+    return np.sqrt(squares, out=squares)
 
 
 def _blur(plane: np.ndarray, scale: float) -> np.ndarray:
