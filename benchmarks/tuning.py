@@ -46,7 +46,7 @@ def _prepare(bench: Bench, name: str, labels: str, draw: int, file: Path) -> Non
             ]
 
             def score(image: images.StoredImage) -> ScoredView:
-                view = panel.viewer(build, image, 1).view(0)
+                (view,) = panel.viewer(build, image, 1).views(range(1))
                 return scored_by_others(view, SqlSearch(database, build, ()), 0)
 
             file.write_bytes(pickle.dumps((views, list(Workers().map(score, stored, "scoring")))))

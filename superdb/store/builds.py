@@ -48,7 +48,9 @@ class Build:
     # How many images it had when it was looked up, and a number that changes whenever they do.
     size: int = field(compare=False)
     version: int = field(compare=False)
-    stamp: str  # never repeats, even after a restore, so caches may rely on it
+    # Caches may rely on these two. The stamp never repeats, but in a copy of the whole database.
+    stamp: str
+    home: str  # the database, and when its server started
 
     @property
     def contents(self) -> tuple[int, int]:
@@ -67,7 +69,8 @@ class Build:
 def _select(connection: Connection, condition: str, *values: Any) -> list[Build]:
     rows = connection.execute(
         f"""SELECT id, name, active, fitted_images, parameters - 'stamp', tuned,
-                   size, version, parameters ->> 'stamp'
+                   size, version, parameters ->> 'stamp',
+                   concat(current_database(), pg_postmaster_start_time())
             FROM builds, LATERAL (
                 SELECT count(*) AS size, coalesce(sum(serial), 0)::bigint AS version
                 FROM build_images WHERE build_id = id) contents

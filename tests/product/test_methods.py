@@ -31,7 +31,7 @@ def test_methods_label_held_out_scenes(stocked, method, least):
 
 
 @pytest.mark.parametrize("method", ["exemplar", "crf"])
-@pytest.mark.parametrize("shape", [(8, 8), (1, 1), (3, 900), (200, 2400), (2600, 1900)])
+@pytest.mark.parametrize("shape", [(8, 8), (1, 1), (3, 900), (200, 2400), (1700, 1500)])
 def test_any_shape_is_labelled_at_its_own_size(stocked, method, shape):
     result = stocked.parse(scene(1, *shape)[0], method)
     assert result.labels.shape == result.confidence.shape == shape

@@ -91,12 +91,12 @@ def test_masks_of_noise_score_at_chance(empty, tmp_path, monkeypatch):
         return [each.repeat(16, axis=0).repeat(16, axis=1) for each in cells]
 
     ingest(empty, tmp_path, map(noise, range(3)))
-    assert max(empty.info()["pixel_step"]["held_out_iou"].values()) < 0.45
     assert empty.parse(noise(9)[0]).confidence.mean() < 0.65
 
     # The blend gave neither stage a say, which would hide a leak.
     monkeypatch.setattr(HeldOut, "blend", lambda _, start, **__: replace(start, patch_weight=4))
     empty.build("exemplars")
+    assert max(empty.info()["pixel_step"]["held_out_iou"].values()) < 0.45
     image, mask = noise(0)
     assert (empty.parse(image).labels == mask).mean() > 0.75
     assert empty.evaluate(split="train").pixel_accuracy == pytest.approx(0.5, abs=0.09)

@@ -6,7 +6,7 @@ from scenes import scene, write_scenes
 
 import superdb
 from superdb import SuperdbError
-from superdb.store import backup, loading
+from superdb.store import backup, builds, loading
 from superdb.workflows.ingest import storing as ingest
 
 
@@ -60,3 +60,9 @@ def test_an_open_transaction_elsewhere_is_named_and_not_waited_for(
             copy.restore(stocked_backup, replace=True)
     assert copy.ingest(tmp_path).unchanged == 9
     assert copy.info()["builds"]["exemplars"]["images"] == 24
+
+
+def test_copies_of_a_database_share_no_cache(copy, stocked):
+    with copy._database.connection() as first, stocked._database.connection() as second:
+        ones, others = builds.find(first, "exemplars"), builds.find(second, "exemplars")
+    assert (ones.stamp, ones.contents) == (others.stamp, others.contents) and ones != others

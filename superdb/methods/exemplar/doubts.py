@@ -41,15 +41,12 @@ def doubts(
     by_region = {}
     for rows, area in zip(members, areas.tolist()):
         label = np.searchsorted(candidates, own.classes[rows][0])
-        mean = np.average(scores[rows], axis=0, weights=own.areas[rows])
-        if mean.argmax() == label:
-            # A mistake that touches a true region of its class is only a part of that region.
-            rows = rows & (scores.argmax(axis=1) != label)
-            if own.areas[rows].sum() < _LEAST_PART * area:
-                continue
-            mean = np.average(scores[rows], axis=0, weights=own.areas[rows])
+        # A mistake that touches a true region of its class is only a part of that region.
+        wrong = rows & (scores.argmax(axis=1) != label)
+        if (part := float(own.areas[wrong].sum())) < _LEAST_PART * area:
+            continue
         # Even slight support for its own label speaks for a region, hence the square root.
-        support, part = np.sqrt(mean), float(own.areas[rows].sum())
+        support = np.sqrt(np.average(scores[wrong], axis=0, weights=own.areas[wrong]))
         score = float(support.max() - support[label]) * part / (area + _HALF_TRUST_AREA)
         if score >= _LEAST_SCORE:
             by_region[int(own.regions[rows][0])] = score

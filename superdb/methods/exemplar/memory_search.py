@@ -58,7 +58,9 @@ class MemorySearch:
                 met[query].append((rows, own))
         best = []
         for rows, likeness in (map(np.concatenate, zip(*each)) for each in met):
-            best.append(rows[np.argpartition(-likeness, min(count, len(rows)) - 1)[:count]])
+            # Of equals the first, as in the database.
+            near = likeness >= np.partition(likeness, -min(count, len(rows)))[-count:].min()
+            best.append(rows[near][np.argsort(-likeness[near], kind="stable")[:count]])
         at = np.unique(np.concatenate(best))
         classes, nowhere = self.classes[at].astype(int), np.zeros((len(at), 4), int)
         embeddings = self.embeddings[at] / self.lengths[at, None]

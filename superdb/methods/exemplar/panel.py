@@ -55,8 +55,8 @@ def viewer(build: Build, image: StoredImage, threads: int) -> Viewer:
 
 def write_if_wanted(connection: Connection, build: Build, image_id: int, viewer: Viewer) -> None:
     if image_id in (panel := _expected_panel(connection, build)):
-        for copy in range(_view_count(panel)):
-            pixels.write(connection, build, image_id, viewer.view(copy))
+        for view in viewer.views(range(_view_count(panel))):
+            pixels.write(connection, build, image_id, view)
 
 
 def _write_lacking(database: Database, build: Build, wanted: int, held: tuple[int, int]) -> None:
@@ -64,7 +64,7 @@ def _write_lacking(database: Database, build: Build, wanted: int, held: tuple[in
     with database.connection() as connection:
         image = images.load_evidence(connection, image_id)
     if (image.mask != UNLABELLED).any():
-        views = list(map(viewer(build, image, 1).view, range(count, wanted)))
+        views = viewer(build, image, 1).views(range(count, wanted))
         with database.transaction() as connection:
             for view in views:
                 pixels.write(connection, build, image_id, view)

@@ -27,7 +27,7 @@ NEAREST = """
 
 _EXACT_NEIGHBOURS = """ARRAY(
     SELECT ctid FROM {table} WHERE image_id <> ALL(%(excluded)s::int[])
-    ORDER BY embedding <#> query, area, x, y LIMIT {count})"""
+    ORDER BY embedding <#> query, area, class_id LIMIT {count})"""
 
 # The index finds crowds' leaders, even an excluded one if it has followers that are not. The
 # crowds' members are then ranked exactly. An answer that is short is made again without the index.
@@ -50,7 +50,7 @@ _FOLLOWERS = """
 
 def as_arrays(rows: Sequence[tuple]) -> dict[str, np.ndarray]:
     """Each exemplar once, in an order that doesn't depend on when its image was stored."""
-    rows = sorted({row[:2]: row for row in rows}.values(), key=lambda row: (row[9], row[8]))
+    rows = sorted({row[:2]: row for row in rows}.values(), key=lambda row: (row[9], row[8], row[3]))
     numbers = np.array([row[:8] for row in rows], int).reshape(-1, 8)
     return dict(zip(("image_ids", "regions", "classes"), numbers[:, [0, 2, 3]].T)) | {
         "boxes": numbers[:, 4:],

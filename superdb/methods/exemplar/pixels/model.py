@@ -76,7 +76,7 @@ class Blend:
         the doubtful classes.
         """
         offsets = np.log(softmax(logits).mean(axis=0) + 1e-6) - drawn
-        return replace(self, offsets=(offsets * min(self.network_weight, 1)).tolist())
+        return replace(self, offsets=(offsets * self.network_weight).tolist())
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,8 @@ def taught(model: PixelModel, strokes: Sequence[StrokePixels]) -> PixelModel | N
     if len(classes) < 2:
         return None
     labels = (class_ids[:, None] == classes).argmax(axis=1)
-    trainer = Trainer(filter_scales(bands), inputs.shape[1], len(classes), len(model.classes))
+    sizes = inputs.shape[1], len(classes), len(model.classes)
+    trainer = Trainer(filter_scales(bands), *sizes, dropped=0)  # the steps are too few for that
     rehearsed = len(model.rehearsal_labels)
     pixels = Pixels.of(
         np.concatenate(

@@ -12,7 +12,6 @@ _HIDDEN = (64, 32)
 _BATCH = 512
 _PIXELS_A_STEP = 100  # so that a few small images are quick to learn
 _STEPS = (60, 800)
-_DROPPED = 0.2  # of the pixels lack each group of inputs, so that no one group is relied on
 # For masks, and for strokes. Without noise, a few images would be learned by heart.
 _TOKEN_NOISE = 0.7, 1.5
 _FILTER_NOISE = 0, 0.25  # for each doubling of a filter's scale
@@ -54,6 +53,7 @@ class Trainer:
     inputs: int
     classes: int
     scores: int  # the last inputs
+    dropped: float = 0.2  # of the pixels lack each group of inputs, so that none is relied on
 
     def draw_shares(self, pixels: Pixels) -> np.ndarray:
         """How often each pixel is drawn. Among strokes, every class is drawn equally."""
@@ -117,8 +117,8 @@ class Trainer:
         spread[filters : self.inputs - self.scores] = np.interp(strokes, (0, 1), _TOKEN_NOISE)
         noise = random.standard_normal((4 * _BATCH, self.inputs), np.float32) * spread
         groups = filters, COMPONENTS, COMPONENTS, self.scores
-        is_kept = random.random((4 * _BATCH, len(groups))) > _DROPPED
-        kept = is_kept.repeat(groups, axis=1) / np.float32(1 - _DROPPED)
+        is_kept = random.random((4 * _BATCH, len(groups))) > self.dropped
+        kept = is_kept.repeat(groups, axis=1) / np.float32(1 - self.dropped)
 
         def next_batch() -> Batch:
             chosen = next(draws)

@@ -44,8 +44,13 @@ class Viewer:
     def layers(self) -> np.ndarray:
         return self.encode(self.seen.rgb, *self.scale.patch_grid(self.seen.shape))
 
-    def view(self, copy: int) -> View:
-        """Copy 0 is the image as it is."""
+    def views(self, copies: range) -> list[View]:
+        """Copy 0 is the image as it is. Strokes get no other: resampling moves a thin one off its
+        line, and no label beside it would say so."""
+        strokes = is_strokes(self.annotation.labels)
+        return [self._view(copy, strokes) for copy in copies if not (copy and strokes)]
+
+    def _view(self, copy: int, strokes: bool) -> View:
         if copy:
             random = np.random.default_rng([copy, int(self.raster.fingerprint[:8], 16)])
             window, values, layers, rgb = self._altered(random)
@@ -61,9 +66,9 @@ class Viewer:
             for each in (self.annotation.labels, self.annotation.objects, self.raster.valid)
         )
         assert labels is not None
-        part, strokes = Annotation(labels, objects=objects), is_strokes(self.annotation.labels)
+        part = Annotation(labels, objects=objects)
         count = _SAMPLES_A_COPY if copy else _SAMPLES
-        y, x, weights, rims = draw_samples(part, valid, count, strokes and not copy, copy)
+        y, x, weights, rims = draw_samples(part, valid, count, strokes, copy)
         at = ((2 * p + 1) * to // (2 * n) for p, n, to in zip((y, x), window.shape, values.shape))
         samples = y + window.top, x + window.left, labels[y, x], weights, rims
         guide = guide_of(rgb, layers.shape[1:])
