@@ -6,7 +6,7 @@ import time
 
 import psycopg
 import pytest
-from scenes import scene
+from scenes import scene, write_pair
 
 import superdb
 from superdb.store import builds
@@ -22,6 +22,15 @@ HALVES = """
                       WHERE (e.build_id, e.image_id) = (b.build_id, b.image_id))
       AND NOT EXISTS (SELECT FROM pair_histograms p
                       WHERE (p.build_id, p.image_id) = (b.build_id, b.image_id))"""
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    """Small ones, since other processes have the usual budget of patches."""
+    folder = tmp_path_factory.mktemp("small")
+    for seed in range(12):
+        write_pair(folder / "train", f"scene{seed}", *scene(seed, 60, 80))
+    return folder
 
 
 def start_ingest(folder, db):
@@ -46,14 +55,14 @@ def is_complete(collection):
     return [build["images"] for build in collection.info()["builds"].values()] == [12, 12]
 
 
-def test_an_interrupted_ingest_leaves_whole_images_and_a_rerun_completes_it(scenes, tmp_path):
+def test_an_interrupted_ingest_leaves_whole_images_and_a_rerun_completes_it(small, tmp_path):
     for rows, victim, ending in (
         (1, "superdb", signal.SIGINT),
         (7, "server", signal.SIGKILL),
         (14, "superdb", signal.SIGKILL),
     ):
         with superdb.open(tmp_path) as watcher:
-            process = start_ingest(scenes / "train", tmp_path)
+            process = start_ingest(small / "train", tmp_path)
             wait_for_rows(watcher, rows, process)
             postmaster = int((tmp_path / "data" / "postmaster.pid").read_text().split()[0])
             os.kill(process.pid if victim == "superdb" else postmaster, ending)
@@ -62,14 +71,14 @@ def test_an_interrupted_ingest_leaves_whole_images_and_a_rerun_completes_it(scen
         with superdb.open(tmp_path) as collection:
             assert collection.sql(HALVES) == []
     with superdb.open(tmp_path) as collection:
-        collection.ingest(scenes / "train")
+        collection.ingest(small / "train")
         assert is_complete(collection)
 
 
-def test_two_ingests_and_a_parse_run_side_by_side(empty, scenes):
-    processes = [start_ingest(scenes / "train", empty.url) for _ in range(2)]
+def test_two_ingests_and_a_parse_run_side_by_side(empty, small):
+    processes = [start_ingest(small / "train", empty.url) for _ in range(2)]
     wait_for_rows(empty, 2, processes[0])
-    image, truth = scene(50)
+    image, truth = scene(50, 60, 80)
     assert (empty.parse(image).labels == truth).mean() > 0.9
     assert [process.communicate() and process.returncode for process in processes] == [0, 0]
     assert is_complete(empty) and empty.sql(HALVES) == []

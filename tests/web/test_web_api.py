@@ -19,6 +19,7 @@ from superdb import UNLABELLED, SuperdbError
 from superdb.formats import WRITTEN_FORMATS
 from superdb.web import parameters
 from superdb.web.serving import listen, serve
+from superdb.workflows import build
 
 STROKE = {"id": "one", "kind": "stroke", "label": ROAD, "size": 3, "points": [[5.5, 5.5]]}
 
@@ -151,11 +152,13 @@ def test_a_turned_photo_is_saved_upright_with_a_high_class_id(few, api_of):
     assert np.array_equal(Image.open(download.open("masks/turned.png")), expected)
 
 
-def test_fixing_a_large_image_keeps_its_untouched_pixels(few, api_of):
+def test_fixing_a_large_image_keeps_its_untouched_pixels(few, api_of, monkeypatch):
     api = api_of(few)
     mask = np.full((500, 3000), SKY, np.uint16)
     mask[1::2, 1500:] = GRASS  # stripes that no smaller copy could hold
     pixels = np.asarray(Image.fromarray(scene(200)[0]).resize((3000, 500)))
+    few.drop_build("exemplars")  # which spares the test two fits
+    monkeypatch.setattr(build, "update", lambda *_: None)
     few.add(file_of(pixels, "JPEG"), mask, "large")
     photo = Sent(api, api.post("photos/stored?image=large"))
     photo.paint(ROAD, 0, 0, 750, 500)
