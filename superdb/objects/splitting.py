@@ -82,7 +82,7 @@ def _split_class(inside: np.ndarray, depth: np.ndarray, norms: Norms) -> np.ndar
     distance = cv2.distanceTransform(solid.view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
     # Capped, since far from any outline, as in a sheet of cells, it says nothing about objects.
     distance = _blur(np.minimum(distance, 2 * norms.large**0.5), 1)
-    depth = _blur(np.maximum(depth, 1e-3), np.clip(radius / 10, 0.5, 8))
+    depth = _blur(np.maximum(depth, 1e-3), np.clip(radius / 8, 0.5, 8))
     basins = basins_of(inside, distance, depth)
     while basins.pairs.size and (apartness := _apartness(basins, norms)).min() < 1:
         basins.join_best(apartness, 1)
@@ -113,7 +113,7 @@ def _apartness(basins: Basins, norms: Norms) -> np.ndarray:
     # People and bicycles have necks of their own, so theirs say little.
     regularity = 1 / max(norms.misfit / _REGULAR, 1)
     outline = regularity**2 * (6 * neck + 5 * better_fit)
-    return outline + (0.75 * regularity**0.5 + 1.5 * oddness) * rim - 0.5 * smallness
+    return outline + (1.75 * regularity + 1.5 * oddness) * rim - 0.5 * smallness
 
 
 def _ellipse_fit(moments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
