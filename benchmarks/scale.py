@@ -18,7 +18,6 @@ from superdb.methods.exemplar.patches.clustering import query_centres
 from superdb.store import builds, images, loading
 from superdb.store.database import Connection, Database
 from superdb.store.exemplar import exemplars
-from superdb.store.models import Base
 from superdb.vision.vectors import normalise
 
 _COPIES = 10  # of the training images, besides the originals
@@ -39,7 +38,8 @@ def _multiply(connection: Connection) -> None:
     _make_noise(connection)
     connection.execute("SET session_replication_role = replica")  # spares checking the keys
     for table in _COPIED:
-        columns = {c.name: f"t.{c.name}" for c in Base.metadata.tables[table].columns}
+        described = connection.execute(f"SELECT * FROM {table} LIMIT 0").description or ()
+        columns = {each.name: f"t.{each.name}" for each in described}
         columns["image_id"] += f" + n * {_OFFSET}"
         if table == "exemplars":  # the copies are too noisy to be near-equal
             columns |= {"crowd": "gen_random_uuid()", "indexed": "true"}

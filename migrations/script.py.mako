@@ -1,7 +1,5 @@
 """${message}"""
 
-import pgvector.sqlalchemy
-import sqlalchemy as sa
 from alembic import op
 ${imports if imports else ""}
 

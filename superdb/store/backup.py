@@ -20,7 +20,6 @@ from superdb.core.waiting import waiting
 from superdb.core.whole_files import whole_file
 from superdb.store import builds, loading, locks, schema, user_objects
 from superdb.store.database import LIMITED_WAIT, Connection, Database, explained, scalar
-from superdb.store.models import Base
 
 _MANIFEST = "superdb-backup.json"
 _BLOCK = 1 << 20
@@ -46,9 +45,7 @@ def write_backup(database: Database, path: Path, overwrite: bool) -> None:
         waiting("the backup to be written"),
     ):
         connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
-        tables = {
-            table.name: _columns(connection, table.name) for table in Base.metadata.sorted_tables
-        }
+        tables = {table: _columns(connection, table) for table in schema.own_tables()}
         manifest: dict[str, Any] = {
             "format": schema.HEAD,
             "tables": tables,
@@ -90,7 +87,7 @@ def _partitions(connection: Connection) -> dict[str, list[int]]:
            WHERE EXISTS (SELECT FROM pg_inherits WHERE inhparent = parent::regclass
                          AND inhrelid = to_regclass(parent || '_' || id))
            GROUP BY parent""",
-        [list(Base.metadata.tables)],
+        [list(schema.own_tables())],
     )
     return dict(rows.fetchall())
 

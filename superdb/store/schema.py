@@ -1,9 +1,12 @@
 """Brings a database's schema to this release's, through the Alembic migrations."""
 
+import json
 import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import psycopg
@@ -29,6 +32,12 @@ IN_THE_WAY = (
     errors.DuplicateObject,
     errors.DuplicateTable,
 )
+
+
+@cache
+def own_tables() -> dict[str, list[str]]:
+    """What the migrations make: each table, after those that it refers to, and its parts."""
+    return json.loads(Path(__file__).with_name("tables.json").read_bytes())
 
 
 def revision(connection: Connection) -> str | None:

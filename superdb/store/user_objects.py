@@ -8,19 +8,16 @@ import logging
 import re
 import subprocess
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from importlib.resources import files
 from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any
 
-from sqlalchemy import ForeignKeyConstraint, UniqueConstraint
-
 from superdb.core.errors import SuperdbError
 from superdb.core.waiting import waiting
 from superdb.store.database import Connection, Database, scalar
-from superdb.store.models import Base
-from superdb.store.schema import VERSION_TABLE
+from superdb.store.schema import VERSION_TABLE, own_tables
 
 log = logging.getLogger("superdb")
 
@@ -60,17 +57,19 @@ _COLUMNS = f"""
     LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
     WHERE attnum > 0 AND NOT attisdropped ORDER BY attnum"""
 _CONSTRAINTS = f"""
-    SELECT own, quote_ident(conname), contype, pg_get_constraintdef(oid),
-           ARRAY(SELECT attname::text FROM pg_attribute
-                 WHERE attrelid = conrelid AND attnum = ANY(conkey))
+    SELECT own, CASE WHEN contype IN ('c', 'x') THEN 'constraint ' || conname
+                ELSE substring(pg_get_constraintdef(oid), '^[^)]*[)]') END,
+           quote_ident(conname), contype, pg_get_constraintdef(oid)
     FROM {_OWN_TABLES} JOIN pg_constraint ON conrelid = own::regclass
     WHERE contype IN ('c', 'f', 'u', 'x') AND conparentid = 0 ORDER BY oid"""
 _INDEXES = f"""
-    SELECT own, relname, replace(pg_get_indexdef(indexrelid, 0, true), ' ON ONLY ', ' ON ')
+    SELECT own, 'index ' || relname,
+           replace(pg_get_indexdef(indexrelid, 0, true), ' ON ONLY ', ' ON ')
     FROM {_OWN_TABLES} JOIN pg_index ON indrelid = own::regclass JOIN pg_class ON oid = indexrelid
     WHERE NOT EXISTS (SELECT FROM pg_constraint WHERE conindid = indexrelid AND contype <> 'f')"""
+PARTS = _COLUMNS, _CONSTRAINTS, _INDEXES  # each starts with a table, and the name of a part of it
 _TRIGGERS = f"""
-    SELECT own, quote_ident(tgname), pg_get_triggerdef(oid, true)
+    SELECT own, tgname, quote_ident(tgname), pg_get_triggerdef(oid, true)
     FROM {_OWN_TABLES} JOIN pg_trigger ON tgrelid = own::regclass WHERE NOT tgisinternal"""
 
 # A line of `pg_restore --list` is: number; catalogue oid KIND schema name owner
@@ -83,7 +82,7 @@ _NOT_FOR_US = re.compile(rb"^(\\(un)?restrict \w+|SET \w+_timeout = 0;)\n", re.M
 def write_scripts(database: Database, connection: Connection, folder: Path) -> None:
     """Writes them into `folder`, as `connection` sees the database. If users made nothing, none."""
     names = _names_in_migrations()
-    own = [*Base.metadata.tables, VERSION_TABLE, *names["VIEW"]]
+    own = [*own_tables(), VERSION_TABLE, *names["VIEW"]]
     relations = connection.execute(_RELATIONS, [own]).fetchall()
     for name, is_own, readable in relations:
         if not (is_own or readable):
@@ -113,7 +112,7 @@ def write_scripts(database: Database, connection: Connection, folder: Path) -> N
 
 
 def _names_in_migrations() -> dict[str, list[str]]:
-    """superdb's own views, functions and triggers, which have no models."""
+    """superdb's own views, functions and triggers."""
     folder = Path(str(files("superdb.migrations")))
     source = "".join(
         path.read_text("utf-8") for path in [*folder.rglob("*.py"), *folder.rglob("*.sql")]
@@ -127,17 +126,16 @@ def _names_in_migrations() -> dict[str, list[str]]:
 def _additions(connection: Connection, names: dict[str, list[str]]) -> dict[str, bytes]:
     """Statements for what was added to superdb's tables, by the stage at which they can run."""
     stages: dict[str, bytes] = defaultdict(bytes)
-    models = Base.metadata.tables
 
     def add(stage: str, statement: str) -> None:
         stages[stage] += f"{statement};\n".encode()
 
-    def rows(query: str) -> Iterable[tuple[Any, ...]]:
-        return connection.execute(query, [list(models)])
+    def added(query: str, own: Container[str] = ()) -> Iterable[tuple[Any, ...]]:
+        for table, part, *facts in connection.execute(query, [list(own_tables())]):
+            if part not in own_tables()[table] and part not in own:
+                yield table, *facts
 
-    for table, name, column, type_, required, identity, generated, value, comment in rows(_COLUMNS):
-        if name in models[table].columns:
-            continue
+    for table, column, type_, required, identity, generated, value, comment in added(_COLUMNS):
         if identity:
             type_ += f" GENERATED {'ALWAYS' if identity == 'a' else 'BY DEFAULT'} AS IDENTITY"
         elif generated:
@@ -150,26 +148,17 @@ def _additions(connection: Connection, names: dict[str, list[str]]) -> dict[str,
             add("keys", f"ALTER TABLE {table} ALTER {column} SET NOT NULL")
         if comment:
             add("columns", f"COMMENT ON COLUMN {table}.{column} IS {comment}")
-    for table, name, kind, definition, columns in rows(_CONSTRAINTS):
-        if not any(_is_same(own, name, kind, columns) for own in models[table].constraints):
-            stage = "links" if kind == "f" else "keys"
-            add(stage, f"ALTER TABLE {table} ADD CONSTRAINT {name} {definition}")
-            if kind == "f":
-                add("detach", f"ALTER TABLE {table} DROP CONSTRAINT IF EXISTS {name}")
-    for table, name, definition in rows(_INDEXES):
-        if name not in {index.name for index in models[table].indexes}:
-            add("keys", definition)
-    for table, name, definition in rows(_TRIGGERS):
-        if name not in names["TRIGGER"]:
-            add("links", definition)
-            add("detach", f"DROP TRIGGER IF EXISTS {name} ON {table}")
+    for table, name, kind, definition in added(_CONSTRAINTS):
+        stage = "links" if kind == "f" else "keys"
+        add(stage, f"ALTER TABLE {table} ADD CONSTRAINT {name} {definition}")
+        if kind == "f":
+            add("detach", f"ALTER TABLE {table} DROP CONSTRAINT IF EXISTS {name}")
+    for _, definition in added(_INDEXES):
+        add("keys", definition)
+    for table, name, definition in added(_TRIGGERS, names["TRIGGER"]):
+        add("links", definition)
+        add("detach", f"DROP TRIGGER IF EXISTS {name} ON {table}")
     return stages
-
-
-def _is_same(declared: Any, name: str, kind: str, columns: list[str]) -> bool:
-    kinds = {ForeignKeyConstraint: "f", UniqueConstraint: "u"}
-    alike = kinds.get(type(declared)) == kind and {*declared.columns.keys()} == {*columns}
-    return alike or declared.name == name
 
 
 def _if_there(statement: str) -> str:

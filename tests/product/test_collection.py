@@ -7,7 +7,7 @@ from scenes import CLASSES, scene, write_pair, write_scenes
 
 from superdb import SuperdbError
 from superdb.outputs.writer import OutputWriter
-from superdb.store.models import Base
+from superdb.store.schema import own_tables
 
 FAST = {"builds": "exemplars"}
 
@@ -60,9 +60,9 @@ def test_removing_leaves_no_row_behind(copy):
         copy.remove("scene0", "absent")
     image_id = copy.image("scene0").id
     copy.remove("scene0")
-    for table in Base.metadata.tables.values():
-        if "image_id" in table.columns:
-            assert not copy.sql(f"SELECT 1 FROM {table.name} WHERE image_id = {image_id}"), table
+    for table, parts in own_tables().items():
+        if "image_id" in parts:
+            assert not copy.sql(f"SELECT 1 FROM {table} WHERE image_id = {image_id}"), table
 
 
 def test_moving_images_out_of_train_ends_their_evidence(empty, folder):

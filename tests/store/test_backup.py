@@ -8,7 +8,7 @@ from scenes import scene
 
 import superdb
 from superdb import SuperdbError
-from superdb.store.models import Base
+from superdb.store.schema import own_tables
 
 RELEASED = Path(__file__).parents[1] / "data" / "format-0001.superdb"
 
@@ -17,7 +17,7 @@ def test_every_row_comes_back_and_the_collection_grows_on(stocked, empty, tmp_pa
     stocked.backup(tmp_path / "now.superdb")
     copy = empty
     copy.restore(tmp_path / "now.superdb")
-    for table in Base.metadata.tables:
+    for table in own_tables():
         digest = f"SELECT count(*), sum(hashtext(t::text)) FROM {table} t"
         assert copy.sql(digest) == stocked.sql(digest), table
     photo = scene(50)[0]

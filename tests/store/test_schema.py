@@ -2,8 +2,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from alembic import command, config
+from alembic import config
 from alembic.script import ScriptDirectory
+from own_tables import listing
 from scenes import scene
 
 import superdb
@@ -11,22 +12,24 @@ from superdb import SuperdbError
 from superdb.methods.superparsing.features import FEATURE_SIZES
 from superdb.store import schema
 from superdb.store.database import Database
-from superdb.store.models import Base
 from superdb.workflows import upgrade
 
 ROOT = Path(__file__).parents[2]
 
 
-def test_models_and_migrations_agree(stocked):
-    with schema.ddl_transaction(Database(stocked.url)) as transaction:
-        settings = config.Config(ROOT / "alembic.ini", attributes={"connection": transaction})
-        command.check(settings)
-    assert ScriptDirectory.from_config(settings).get_current_head() == schema.HEAD
+def test_the_list_of_own_tables_is_what_the_migrations_make(empty):
+    assert list(listing(empty).items()) == list(schema.own_tables().items())
+    head = ScriptDirectory.from_config(config.Config(ROOT / "alembic.ini")).get_current_head()
+    assert head == schema.HEAD
 
 
-def test_every_table_and_column_is_explained():
-    for table in Base.metadata.tables.values():
-        assert table.comment and all(column.comment for column in table.columns), table.name
+def test_every_table_and_column_is_explained(empty):
+    unexplained = """
+        SELECT own, attname FROM unnest(%s::text[]) own
+        JOIN pg_attribute ON attrelid = own::regclass
+        WHERE attnum > 0 AND NOT attisdropped
+          AND (col_description(attrelid, attnum) IS NULL OR obj_description(attrelid) IS NULL)"""
+    assert empty.sql(unexplained, [list(schema.own_tables())]) == []
 
 
 def test_the_features_table_is_the_codes(stocked):
