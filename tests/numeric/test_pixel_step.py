@@ -4,13 +4,17 @@ import pytest
 
 from superdb import UNLABELLED
 from superdb.core.annotation import Annotation
+from superdb.core.raster import Raster
 from superdb.core.tiling import tiles
 from superdb.methods.exemplar.pixels import filters
 from superdb.methods.exemplar.pixels.blending import HeldOut
+from superdb.methods.exemplar.pixels.held_out import at_samples
 from superdb.methods.exemplar.pixels.labelling import block_logits
 from superdb.methods.exemplar.pixels.model import Blend
 from superdb.methods.exemplar.pixels.network import Network
 from superdb.methods.exemplar.pixels.sampling import draw_samples, is_strokes
+from superdb.methods.exemplar.pixels.views import Viewer
+from superdb.methods.scale import Scale
 from superdb.vision.vectors import softmax
 
 
@@ -87,3 +91,18 @@ def test_held_out_pixels_correct_areas_and_overconfidence():
     assert blend.offsets[1] - blend.offsets[0] == pytest.approx(1, abs=0.15)
     blend = HeldOut(noise, logits, labels, np.ones(20_000)).blend(start, with_network=True)
     assert (blend.network_weight, blend.patch_weight) == pytest.approx((0, 1), abs=0.15)
+
+
+def test_a_copys_tokens_and_filters_lie_over_its_labels():
+    mask = np.zeros((500, 600), np.uint16)
+    mask[150:260, 200:450] = 1
+
+    def brightness(rgb, rows, columns):
+        return np.stack([cv2.resize(rgb, (columns, rows)).astype(np.float32)] * 2)
+
+    raster = Raster((60 + 120 * mask[..., None]).astype(np.uint8))
+    viewer = Viewer(raster, Annotation(mask), Scale(is_fixed=True, image_side=280), brightness)
+    for view in viewer.views(range(9)):
+        assert (view.classes == mask[view.y, view.x]).all()
+        for seen in (at_samples(view, view.layers[0])[:, 0], view.responses[:, 0]):
+            assert np.corrcoef(seen, view.classes)[0, 1] > 0.9

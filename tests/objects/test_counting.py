@@ -3,6 +3,7 @@
 import csv
 from contextlib import chdir
 
+import cv2
 import numpy as np
 import pytest
 from manual import blocks, run_commands
@@ -85,3 +86,22 @@ def test_the_background_never_has_objects(counted):
         assert mask_objects.norms(connection, [], None) == {}
         assert connection.execute("SELECT FROM image_objects").rowcount == 0
         connection.execute("ROLLBACK TO before")
+
+
+def test_masks_of_classes_teach_what_a_speck_is_and_strokes_do_not(empty):
+    def dots(*radii):
+        mask = np.zeros((96, 96), np.uint8)
+        for place, radius in enumerate(radii):
+            cv2.circle(mask, (24 + 48 * (place % 2), 24 + 48 * (place // 2)), radius, 1, -1)
+        return 30 + 150 * mask, mask.astype(int)
+
+    empty.add_class("background")
+    empty.add_class("dot")
+    pixels, mask = dots(12, 12, 12, 12)
+    sparse = np.where(np.indices(mask.shape).sum(axis=0) % 8 == 0, mask, -1)
+    empty.add(pixels, sparse, "dots")
+    with empty._database.connection() as connection:
+        assert mask_objects.norms(connection, [], None) == {}
+    empty.relabel("dots", mask)
+    result = empty.parse(dots(12, 12, 12, 5)[0])
+    assert result.labels[72, 72] == 1 and result.objects.max() == 3
