@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+import superdb
 from benchmarks import fine, scale
 from benchmarks.bench import DATA_SETS, Bench, rates
 from superdb import UNLABELLED
 from superdb.collection import Collection
 from superdb.core.workers import Workers
+from superdb.evaluation import metrics
 from superdb.formats import read_name_list
 from superdb.methods.superparsing.description import working_image
 from superdb.vision.regions import connected_regions, touching
@@ -29,6 +31,19 @@ _PICTURES = Path(__file__).parents[1] / "docs" / "images"
 def headline(bench: Bench, name: str) -> list[float]:
     with bench.open(name, "exemplars") as collection:
         return rates(collection.evaluate(tuned=False))
+
+
+def exported(bench: Bench, name: str) -> dict[str, Any]:
+    """The exported segmenter's size, and its scores on the test photos."""
+    file = bench.work / f"{name}.segmenter"
+    with bench.open(name, "exemplars") as collection:
+        collection.export(file, overwrite=True)
+        confusion = metrics.total(
+            metrics.count_confusion(result.labels, collection.image(photo.stem).mask)
+            for photo, result in superdb.load(file).parse_many(bench.test_photos(name))
+        )
+    scores = list(metrics.headline(confusion).values())
+    return {"megabytes": file.stat().st_size / 1e6, "rates": scores}
 
 
 def curve(bench: Bench, name: str) -> dict[int, list[float]]:
@@ -179,6 +194,7 @@ def views_agree(bench: Bench) -> dict[str, bool]:
 def measure(bench: Bench) -> dict[str, Any]:
     figures = fine.measure(bench, _PICTURES) | {
         "headline": {name: bench.result(headline, name) for name in DATA_SETS},
+        "exported": {name: bench.result(exported, name) for name in DATA_SETS},
     }
     if bench.is_brief:
         return figures

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+import superdb
 from benchmarks import fine_sets, peer_classifiers
 from benchmarks.bench import Bench
 from benchmarks.fine_sets import FIRST_SETS, LABELS, NO_LABEL, SETS, Pair
@@ -58,8 +59,19 @@ def superdb_scores(bench: Bench, name: str, labels: str) -> dict[str, Any]:
             file = fine_sets.prediction_file(bench, "superdb", labels, pair)
             np.save(file, collection.parse(pair.image).labels)
         if labels == "5":
+            scores |= exported(bench, collection, [each.image for each in tests[:4]])
             scores |= {"ingest": ingest["cpu_seconds"], **_sixth_image(bench, name, collection)}
     return scores
+
+
+def exported(bench: Bench, collection: Collection, photos: list[Path]) -> dict[str, float]:
+    """The size of its segmenter's file, and the share of pixels that the two label alike."""
+    collection.export(file := bench.work / "exported.segmenter", overwrite=True)
+    ones, others = (
+        np.concatenate([result.labels.ravel() for _, result in each.parse_many(photos)])
+        for each in (collection, superdb.load(file))
+    )
+    return {"megabytes": file.stat().st_size / 1e6, "agreement": float((ones == others).mean())}
 
 
 def _sixth_image(bench: Bench, name: str, collection: Collection) -> dict[str, float]:

@@ -15,9 +15,12 @@ from scenes import scene
 
 import superdb
 from superdb import SuperdbError
+from superdb.formats.images.opening import open_raster
 from superdb.methods.exemplar import memory_search, sql_search
 from superdb.methods.registry import Method
+from superdb.segmenter import exported
 from superdb.store import builds
+from superdb.workflows.parsing import segmenters
 from superdb.workflows.review.evaluate import held_out_parses
 
 INGEST = {"objects": "nucleus", "builds": "exemplars"}
@@ -137,7 +140,13 @@ def test_a_large_collection_is_exported_in_cells_of_bytes(stocked, tmp_path, mon
     exact, rounded = stocked.parse(photo), superdb.load(tmp_path / "file").parse(photo)
     assert name == rounded.segmenter != exact.segmenter
     assert (exact.labels == rounded.labels).mean() > 0.999
-    assert np.abs(exact.confidence - rounded.confidence).mean() < 0.001
+    with segmenters.current(stocked._database, Method()) as own:
+        queries = own.parts(open_raster(photo), 1, 20)
+        stored, filed = (
+            set(each.labeller.search.nearest(queries, 20).found.areas)
+            for each in (own, exported.read(tmp_path / "file"))
+        )
+    assert len(stored & filed) > 0.95 * len(stored | filed)
 
 
 def test_order_batches_and_threads_leave_no_trace(new_database, tmp_path, monkeypatch):
