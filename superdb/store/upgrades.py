@@ -17,8 +17,8 @@ from superdb.formats.images.tiff_writing import encode_raster
 from superdb.store import calibration, catalogue, classes, images, mask_objects, masks, sources
 from superdb.store.database import Connection, Database, scalar
 
-_PIECE_NAME = re.compile(
-    r"(.+?)((?:_r\d+)?(?:_page\d+)*(?:_t\d+)?(?:_z\d+)?(?:_page\d+)*)(?:_x(\d+)_y(\d+))?"
+_PLACE = re.compile(
+    r"((?:_r\d+)?(?:_page\d+)*(?:_t\d+)?(?:_z\d+)?(?:_page\d+)*)(?:_x(\d+)_y(\d+))?"
 )
 
 
@@ -73,11 +73,15 @@ def find_sources(database: Database, _workers: object) -> None:
     for image_id in _ids(database, "SELECT id FROM images WHERE substring(data FOR 2) = 'II'"):
         with database.transaction() as connection:
             name, data = catalogue.original(connection, image_id) or ("", b"")
-            if (found := _PIECE_NAME.fullmatch(name)) and _names_no_software(data):
-                plane = {axis: int(at) for axis, at in re.findall(r"_([a-z]+)(\d+)", found[2])}
-                corner = int(found[3] or 0), int(found[4] or 0)
-                if plane or found[3]:
-                    sources.attach(connection, image_id, Piece(found[1], None, plane, corner))
+            places = [found for at in range(1, len(name)) if (found := _PLACE.fullmatch(name, at))]
+            if places and _names_no_software(data):
+                # A stack's own name may end as a place does, but then its mask's name has that too.
+                query = "SELECT string_agg(origin, ' ') FROM masks WHERE image_id = %s"
+                origins = scalar(connection, query, image_id)
+                *_, place = places[0], *(each for each in places if name[: each.pos] in origins)
+                plane = {axis: int(at) for axis, at in re.findall(r"_([a-z]+)(\d+)", place[1])}
+                corner = int(place[2] or 0), int(place[3] or 0)
+                sources.attach(connection, image_id, Piece(name[: place.pos], None, plane, corner))
 
 
 def measure_masks(database: Database, workers: Workers) -> None:

@@ -6,6 +6,7 @@ import tifffile
 from nuclei import nuclei
 
 import superdb
+from superdb.store import upgrades
 
 
 def write_stack(folder, name, seed, label):
@@ -51,3 +52,14 @@ def test_a_stated_magnification_is_kept(empty, tmp_path):
     assert empty.info()["magnification"] == "photos"
     with pytest.raises(superdb.SuperdbError, match="auto, fixed or photos"):
         empty.build("exemplars", magnification="close")
+
+
+def test_an_upgrade_finds_the_sources_from_the_names(unbuilt, tmp_path):
+    unbuilt.ingest(write_stack(tmp_path, "embryo_t25", 0, 1))
+    unbuilt.add(nuclei(3)[0], np.zeros((96, 96), int), "photo_z1")
+    query = "SELECT name, plane FROM pieces JOIN sources ON id = source_id ORDER BY plane"
+    known = unbuilt.sql(query)
+    for table in ("pieces", "sources"):
+        unbuilt.sql(f"DELETE FROM {table}", write=True)
+    upgrades.find_sources(unbuilt._database, None)
+    assert unbuilt.sql(query) == known and known[1] == {"name": "embryo_t25", "plane": {"z": 1}}
