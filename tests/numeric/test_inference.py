@@ -218,3 +218,11 @@ def test_an_informative_feature_gets_the_weight():
     ratios[np.arange(800), 1, truth] += 2
     weights = fit_feature_weights([(ratios, np.zeros(4), truth)])
     assert weights[1] > 3 * max(weights[0], weights[2])
+
+
+def test_an_images_own_colours_move_a_doubtful_border_and_no_sure_label():
+    image = np.full((40, 100, 3), (200, 40, 40), np.uint8)
+    image[:, 56:] = image[:4, :4] = 40, 40, 200
+    blue = np.tile(np.linspace(0, 1, 100, dtype=np.float32), (40, 1))
+    planes = upsampling.with_own_colours({3: 1 - blue, 7: blue}, image)
+    assert ((planes[7] > planes[3]) == (np.arange(100) >= 56)).all()

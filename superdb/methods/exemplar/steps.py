@@ -74,6 +74,7 @@ class ExemplarLabeller:
             stage.planes if stage and not self.taught_exemplars else self._planes(found, settings)
         )
         sharpness = self.model.blend.patch_weight if self.model else PATCH_SHARPNESS
+        planes = upsampling.with_own_colours(planes, found.query.raster.rgb)
         coarse = upsampling.label(planes, found.query.raster.shape, sharpness, with_probabilities)
         return replace(coarse, rims=fine.rims) if fine else coarse
 

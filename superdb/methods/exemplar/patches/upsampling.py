@@ -14,6 +14,9 @@ SCALE = 9  # guide pixels along a patch's side
 _SPREAD = 0.7  # patches
 _COLOUR_TOLERANCE = 15.0  # in OpenCV's 8-bit CIELAB
 _CLASSES_AT_ONCE = 8
+_COLOUR_BIN = np.array([16, 8, 8], np.uint8)  # in that CIELAB
+_COLOUR_WEIGHT, _COLOUR_SHARPNESS = 0.07, 10
+_DOUBT = 5  # pixels of each colour that are taken to be of any class
 
 
 def guide_of(image: np.ndarray, grid: tuple[int, ...]) -> np.ndarray:
@@ -69,6 +72,23 @@ def patch_shares(weights: np.ndarray, y: int, x: int) -> np.ndarray:
     shares = weights @ pixels.reshape(rows, columns, -1, 1)
     numbers = neighbourhoods(np.arange(rows * columns).reshape(rows, columns, 1))
     return np.bincount(numbers.ravel(), shares.ravel()).reshape(rows, columns)
+
+
+def with_own_colours(planes: dict[int, np.ndarray], image: np.ndarray) -> dict[int, np.ndarray]:
+    """Each class gains where a pixel has the colours that the class has in this very image.
+
+    That is too little to move a sure label. It settles borders, and keeps thin parts on.
+    """
+    if len(planes) < 2:
+        return planes
+    scores = np.stack([*planes.values()])
+    bins = cv2.cvtColor(resize(image, scores.shape[1:]), cv2.COLOR_RGB2Lab) // _COLOUR_BIN
+    colours = bins.reshape(-1, 3) @ np.array([32 * 32, 32, 1])
+    shares = softmax(scores * np.float32(_COLOUR_SHARPNESS), axis=0).reshape(len(scores), -1)
+    counts = np.stack([np.bincount(colours, each) for each in shares])
+    lifts = (counts / shares.mean(axis=1, keepdims=True) + _DOUBT) / (counts.sum(axis=0) + _DOUBT)
+    gains = _COLOUR_WEIGHT * np.log(lifts + 0.1, dtype=np.float32)
+    return dict(zip(planes, scores + gains.take(colours, axis=1).reshape(scores.shape)))
 
 
 def label(
