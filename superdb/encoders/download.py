@@ -17,12 +17,15 @@ from superdb.encoders.protocol import Checkpoint
 log = logging.getLogger("superdb")
 
 _HUB = "https://huggingface.co"
+_DAY = 86_400  # seconds
 
 
 def download(checkpoint: Checkpoint, files: tuple[str, ...], again: bool = False) -> Path:
     """The folder with the files. Those in the hub client's cache are kept, unless `again`."""
     log.info("Fetching the encoder %s (once).", checkpoint.source)
     endpoint = os.environ.get("HF_ENDPOINT", _HUB).rstrip("/")
+    # People set this huge to mean "never", which overflows in the hub client's transport.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _DAY)
     try:
         paths = [
             hf_hub_download(

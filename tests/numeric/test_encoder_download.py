@@ -43,7 +43,7 @@ class Mirror(BaseHTTPRequestHandler):
 def serve(tmp_path, monkeypatch):
     """Starts a mirror, points HF_ENDPOINT at it, and gives its host and port."""
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 10)
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
     monkeypatch.setattr(_http.time, "sleep", lambda seconds: None)  # the client's retries
     for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy", "superdb_encoder_dir"):
         monkeypatch.delenv(name, raising=False)
