@@ -1,18 +1,30 @@
 """Fixtures over a real PostgreSQL and the real encoder."""
 
+import hashlib
+import threading
 import uuid
 from urllib.parse import urlsplit
 
 import psycopg
 import pytest
+from cachetools import LRUCache, cached
 from scenes import write_scenes
 
 import superdb
+from superdb.encoders.dinov2 import Dinov2
 from superdb.methods.exemplar import magnification, panel
+from superdb.methods.exemplar.pixels import training
 
-_USUAL = {
-    each: getattr(*each) for each in [(magnification, "_FINEST_PATCH"), (panel, "_MAX_COPIES")]
+_SMALL = {
+    (magnification, "_FINEST_PATCH"): 14,
+    (panel, "_MAX_COPIES"): 1,
+    (training, "_BATCH"): 192,
 }
+_USUAL = {each: getattr(*each) for each in _SMALL}
+
+
+def _encoding(encoder, patches):
+    return encoder, patches.shape, hashlib.sha256(patches.tobytes()).digest()
 
 
 @pytest.fixture(autouse=True)
@@ -22,10 +34,13 @@ def _no_ambient_database(monkeypatch):
 
 @pytest.fixture(scope="session", autouse=True)
 def _small_budget():
-    """A quarter of the patches and of the copies. `full_budget` is for tests of accuracy."""
+    """Fewer patches, copies and pixels to a step. `full_budget` is for tests of accuracy."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(magnification, "_FINEST_PATCH", 14)
-        patch.setattr(panel, "_MAX_COPIES", 1)
+        for (module, name), value in _SMALL.items():
+            patch.setattr(module, name, value)
+        # The tests draw the same few images again and again.
+        remember = cached(LRUCache(2**29, lambda each: each.nbytes), _encoding, threading.Lock())
+        patch.setattr(Dinov2, "_encode", remember(Dinov2._encode))
         yield
 
 
@@ -39,6 +54,9 @@ def full_budget(monkeypatch):
 def server_url(tmp_path_factory):
     """One embedded server, in which each test gets a database as on a user's own server."""
     with superdb.open(tmp_path_factory.mktemp("server")) as host:
+        with psycopg.connect(host.url, autocommit=True) as connection:
+            connection.execute("ALTER SYSTEM SET fsync = off")
+            connection.execute("SELECT pg_reload_conf()")
         yield host.url
 
 

@@ -145,3 +145,10 @@ def test_crowds_are_found_across_blocks_and_loners_are_left_alone():
     assert len(np.unique(leaders[3000:])) < 1.5 * EACH
     assert np.array_equal(leaders[leaders], leaders)
     assert (everything * everything[leaders]).sum(axis=1).min() > 0.9
+
+
+def test_all_queries_take_the_same_ones_of_equal_rows(empty):
+    stock = Stock(empty)
+    stock.add([vectors(0)] * 7)
+    rows = exemplars.nearest(stock.database, stock.build, vectors(1, 100), 3, ())
+    assert len(rows) == 3 * len({row[1] for row in rows})

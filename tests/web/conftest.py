@@ -14,6 +14,7 @@ from scenes import write_scenes
 import superdb
 from superdb.web import drafts
 from superdb.web.serving import listen, prepare
+from superdb.workflows import build
 
 BROWSER = os.environ.get("SUPERDB_BROWSER", "chromium")
 
@@ -23,6 +24,12 @@ def state_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setattr(drafts, "user_state_path", lambda name: tmp_path / "state" / name)
     return tmp_path / "state"
+
+
+@pytest.fixture(autouse=True)
+def _one_build(monkeypatch):
+    """A first save would also make the papers' build, which these tests never use."""
+    monkeypatch.setattr(build, "DEFAULT_BUILDS", ("exemplars",))
 
 
 @pytest.fixture(scope="session")

@@ -25,9 +25,10 @@ NEAREST = """
     SELECT {columns} FROM {table} WHERE ctid = ANY(ARRAY(
         SELECT DISTINCT unnest({neighbours}) FROM unnest(%(queries)b::halfvec[]) query))"""
 
+# Equal rows go by their place, so that all queries take the same one of them.
 _EXACT_NEIGHBOURS = """ARRAY(
     SELECT ctid FROM {table} WHERE image_id <> ALL(%(excluded)s::int[])
-    ORDER BY embedding <#> query, area, class_id LIMIT {count})"""
+    ORDER BY embedding <#> query, area, class_id, embedding, ctid LIMIT {count})"""
 
 # The index finds crowds' leaders, even an excluded one if it has followers that are not. The
 # crowds' members are then ranked exactly. An answer that is short is made again without the index.
