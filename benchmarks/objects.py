@@ -91,21 +91,23 @@ def growth() -> list[list[Any]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds objects/nuclei")
+    parser.add_argument("data", type=Path, help="holds objects/")
     parser.add_argument("--split", default="test")
     options = parser.parse_args()
-    nuclei = options.data / "objects" / "nuclei"
 
     def show(rows: list[list[Any]], columns: str) -> None:
         print(tabulate(rows, columns.split(", "), "github", floatfmt=".3f"), end="\n\n", flush=True)
 
     print(machine(), end="\n\n")
-    with TemporaryDirectory() as folder, superdb.open(folder) as collection:
-        collection.ingest(nuclei, objects="nucleus", builds=["exemplars"])
-        columns = "objects, true, found, precision, recall, F1, count error"
-        show(accuracy(collection, options.split), columns)
-        files = sorted((nuclei / options.split / "images").iterdir())
-        show(overhead(collection, files), "images, objects, parse s, measuring s, added")
+    for name in ("nuclei", "cornea", "particles"):
+        data = options.data / "objects" / name
+        with TemporaryDirectory() as folder, superdb.open(folder) as collection:
+            collection.ingest(data, objects="nucleus", builds=["exemplars"])
+            columns = f"{name}, true, found, precision, recall, F1, count error"
+            show(accuracy(collection, options.split), columns)
+            if name == "nuclei":
+                files = sorted((data / options.split / "images").iterdir())
+                show(overhead(collection, files), "images, objects, parse s, measuring s, added")
     show(growth(), "objects, megapixels, splitting s, measuring s, files s, µs an object")
 
 

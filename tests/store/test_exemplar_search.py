@@ -149,6 +149,7 @@ def test_crowds_are_found_across_blocks_and_loners_are_left_alone():
 
 def test_all_queries_take_the_same_ones_of_equal_rows(empty):
     stock = Stock(empty)
-    stock.add([vectors(0)] * 7)
-    rows = exemplars.nearest(stock.database, stock.build, vectors(1, 100), 3, ())
-    assert len(rows) == 3 * len({row[1] for row in rows})
+    first, *_ = stock.add([vectors(0)] * 7)
+    for query in vectors(1, 10):
+        rows = exemplars.nearest(stock.database, stock.build, query[None], 15, ())
+        assert np.bincount([row[0] - first for row in rows]).tolist() == [3, 2, 2, 2, 2, 2, 2]
