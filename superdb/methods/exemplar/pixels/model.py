@@ -69,13 +69,15 @@ class Blend:
             + np.array(self.offsets, np.float32)
         )
 
-    def surveyed(self, logits: np.ndarray, drawn: np.ndarray | float = 0) -> Blend:
+    def surveyed(self, logits: np.ndarray, drawn: np.ndarray | float = 0, rounds: int = 1) -> Blend:
         """Strokes don't show how common a class is, but a network's view of any pixels does.
 
-        `drawn` is the log of the shares that it learned from. A second round of this would starve
-        the doubtful classes.
+        `drawn` is the log of the shares that it learned from. Each round is one of expectation-
+        maximisation, and many would starve the doubtful classes.
         """
-        offsets = np.log(softmax(logits).mean(axis=0) + 1e-6) - drawn
+        offsets = np.zeros(logits.shape[1])
+        for _ in range(rounds):
+            offsets = np.log(softmax(logits + offsets).mean(axis=0) + 1e-6) - drawn
         return replace(self, offsets=(offsets * self.network_weight).tolist())
 
 
