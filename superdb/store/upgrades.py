@@ -78,7 +78,8 @@ def find_sources(database: Database, _workers: object) -> None:
                 # A stack's own name may end as a place does, but then its mask's name has that too.
                 query = "SELECT string_agg(origin, ' ') FROM masks WHERE image_id = %s"
                 origins = scalar(connection, query, image_id)
-                *_, place = places[0], *(each for each in places if name[: each.pos] in origins)
+                named = [each for each in places if name[: each.pos] in origins]
+                place = named[-1] if named else places[0]
                 plane = {axis: int(at) for axis, at in re.findall(r"_([a-z]+)(\d+)", place[1])}
                 corner = int(place[2] or 0), int(place[3] or 0)
                 sources.attach(connection, image_id, Piece(name[: place.pos], None, plane, corner))

@@ -85,9 +85,8 @@ def renew(database: Database, build: Build, workers: Workers) -> None:
         source = hashlib.sha256(repr((serials, others)).encode()).hexdigest()
         if pixels.model_source(connection, build) == source:
             return
-        held = pixels.view_counts(connection, build)
-    panel, workers = list(serials), workers.local()
-    lacking = [(id, held.get(id, 0)) for id in panel if held.get(id, 0) < _view_count(panel)]
+        panel, workers = list(serials), workers.local()
+        lacking = pixels.lacking(connection, build, panel, _view_count(panel))
     task = partial(_write_lacking, database, build, _view_count(panel))
     list(workers.map(task, lacking, "sampling pixels"))
     model = _fit(database, build, workers, panel, ())

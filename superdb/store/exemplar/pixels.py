@@ -114,9 +114,16 @@ def any_in_training(connection: Connection, image_ids: Sequence[int]) -> bool:
     return scalar(connection, query, integers(image_ids))
 
 
-def view_counts(connection: Connection, build: Build) -> dict[int, int]:
-    query = "SELECT image_id, count(*) FROM patch_grids WHERE build_id = %s GROUP BY image_id"
-    return dict(connection.execute(query, [build.id]).fetchall())
+def lacking(
+    connection: Connection, build: Build, image_ids: Sequence[int], wanted: int
+) -> list[tuple[int, int]]:
+    """Each image that has fewer views, and how many. One with strokes gets no copies."""
+    return connection.execute(
+        """SELECT id, count(copy) FROM unnest(%s::int[]) id
+           LEFT JOIN patch_grids ON (build_id, image_id) = (%s, id)
+           GROUP BY id HAVING count(copy) < %s AND bool_or(is_strokes) IS NOT TRUE""",
+        [integers(image_ids), build.id, wanted],
+    ).fetchall()
 
 
 def read(connection: Connection, build: Build, image_id: int, count: int) -> list[View]:

@@ -36,9 +36,8 @@ class HeldOut:
             slopes = np.r_[np.tensordot(inputs, errors, 2), errors.sum(axis=0)] / len(rows)
             return entropy + pulls @ (values - usual) ** 2, slopes + 2 * pulls * (values - usual)
 
-        bounds = [(0, None if with_network else 0), (_LEAST_PATCH_WEIGHT, None)] + [
-            (None, None)
-        ] * inputs.shape[2]
+        bounds: list[tuple] = [(0, None if with_network else 0), (_LEAST_PATCH_WEIGHT, None)]
+        bounds += [(None, None)] * inputs.shape[2]
         found = minimize(loss, usual, jac=True, bounds=bounds, options={"maxiter": 40}).x
         blend = Blend(float(found[0]), float(found[1]), (found[2:] + start.offsets).tolist())
         boosts = _BOOST_TRUST * self._boosts(blend.of(self.logits, self.scores))

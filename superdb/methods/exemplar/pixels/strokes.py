@@ -80,7 +80,7 @@ def taught(model: PixelModel, strokes: Sequence[StrokePixels]) -> PixelModel | N
     start = _widened(model.network, len(classes)) if rehearsed else trainer.untrained(len(classes))
     network = trainer.train(start, pixels, shares, _STEPS)
     blend = Blend(1, min(model.blend.patch_weight, _MOST_PATCH_WEIGHT), [])
-    drawn = np.log(np.bincount(pixels.labels, shares, len(classes)) + 1e-6)
+    drawn = trainer.log_shares(pixels.labels, shares)
     blend = blend.surveyed(network.logits(surveyed), drawn, rounds=2)  # it has learned less
     return replace(model, classes=classes, network=network, blend=blend)
 

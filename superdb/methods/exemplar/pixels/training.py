@@ -75,14 +75,14 @@ class Trainer:
         wanted = np.eye(self.classes, dtype=np.float32)[pixels.labels]
         return start.trained(self._batches(pixels, wanted, shares, steps), steps)
 
-    def _log_shares(self, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def log_shares(self, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
         areas = np.bincount(labels, weights, self.classes)
         return np.log(areas / areas.sum() + 1e-6)
 
     def offsets(self, pixels: Pixels) -> np.ndarray:
         """What to add to a `classifier`'s logits for each class to be as common as it is."""
-        true = self._log_shares(pixels.labels, pixels.weights * ~pixels.is_copy)
-        return true - self._log_shares(pixels.labels, self.draw_shares(pixels))
+        true = self.log_shares(pixels.labels, pixels.weights * ~pixels.is_copy)
+        return true - self.log_shares(pixels.labels, self.draw_shares(pixels))
 
     def rim_finder(self, pixels: Pixels) -> Network | None:
         pixels = pixels[~np.isnan(pixels.rims)]
