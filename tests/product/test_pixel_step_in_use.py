@@ -98,7 +98,8 @@ def test_masks_of_noise_score_at_chance(empty, tmp_path, monkeypatch):
     empty.build("exemplars")
     assert max(empty.info()["pixel_step"]["held_out_iou"].values()) < 0.45
     image, mask = noise(0)
-    assert (empty.parse(image).labels == mask).mean() > 0.75
+    seen = empty.parse(image)
+    assert empty.info()["pixel_step"]["refines"] and (seen.labels == mask).mean() > 0.75
     assert empty.evaluate(split="train").pixel_accuracy == pytest.approx(0.5, abs=0.09)
 
 

@@ -140,6 +140,7 @@ def test_a_large_collection_is_exported_in_cells_of_bytes(stocked, tmp_path, mon
     exact, rounded = stocked.parse(photo), superdb.load(tmp_path / "file").parse(photo)
     assert name == rounded.segmenter != exact.segmenter
     assert (exact.labels == rounded.labels).mean() > 0.999
+    assert np.abs(exact.confidence - rounded.confidence).mean() < 0.001
     with segmenters.current(stocked._database, Method()) as own:
         queries = own.parts(open_raster(photo), 1, 20)
         stored, filed = (

@@ -35,8 +35,7 @@ def test_a_sweep_searches_again_for_a_setting_that_steers_the_search(stocked, mo
 
     monkeypatch.setattr(Matches, "search", count_and_search)
     variations = [{"detail": 1}, {"detail": 1, "alpha": 0.1}, {"detail": 2}]
-    side = stocked.info()["pixel_step"]["patch_side"]
     swept = stocked.sweep(variations, images=["scene100"])
-    assert patches == pytest.approx([120 * 160 / side**2, 120 * 160 / (side / 2) ** 2], rel=0.03)
+    assert patches == pytest.approx([120 * 160 / 14**2, 120 * 160 / 7**2], rel=0.03)
     for each, settings in zip(swept, variations):
         assert each.as_dict() == stocked.evaluate(images=["scene100"], **settings).as_dict()
