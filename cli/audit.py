@@ -1,7 +1,7 @@
 """`superdb audit` and `superdb suggest`."""
 
 import logging
-from dataclasses import asdict, astuple
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -49,4 +49,7 @@ def suggest(
         suggestions = collection.suggest(paths, count)
     if as_json:
         return print_json([asdict(suggestion) for suggestion in suggestions])
-    print_table(["path", "novelty"], map(astuple, suggestions))
+    print_table(
+        ["path", "novelty", ""],
+        [(each.path, each.novelty, "unfamiliar" * each.unfamiliar) for each in suggestions],
+    )

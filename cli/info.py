@@ -42,3 +42,5 @@ def _print_pixel_step(step: dict[str, Any], classes: list[str]) -> None:
     iou = step["held_out_iou"]
     rows = [(name, f"{iou[name]:.1%}" if name in iou else "too few to test") for name in classes]
     print_table(["class", "held-out IoU"], rows)
+    if step["from_strokes"]:
+        say("\nStrokes lie where a class is plain, so a high IoU on them is no sign to stop.")

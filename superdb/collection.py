@@ -575,11 +575,11 @@ class Collection(Parser):
         self,
         paths: Sequence[PathLike] | PathLike,
         count: int = 20,
-        cache: MutableMapping[Any, np.ndarray] | None = None,
+        cache: MutableMapping[Any, Any] | None = None,
     ) -> list[Suggestion]:
         """Chooses the unlabelled images that would teach the collection most, without near repeats.
 
-        In an empty collection, the most typical images come first.
+        Unfamiliar images come first or, in an empty collection, the most typical ones.
 
         Parameters
         ----------

@@ -23,8 +23,8 @@ _SMALL = {
 _USUAL = {each: getattr(*each) for each in _SMALL}
 
 
-def _encoding(encoder, patches):
-    return encoder, patches.shape, hashlib.sha256(patches.tobytes()).digest()
+def _encoding(encoder, patches, with_last=True):
+    return encoder, with_last, patches.shape, hashlib.sha256(patches.tobytes()).digest()
 
 
 @pytest.fixture(autouse=True)

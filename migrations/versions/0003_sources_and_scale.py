@@ -14,8 +14,9 @@ CREATE TABLE pieces (
     source_id integer NOT NULL REFERENCES sources,
     plane jsonb NOT NULL, x integer NOT NULL, y integer NOT NULL);
 CREATE INDEX ix_pieces_source_id ON pieces (source_id);
-ALTER TABLE image_facts ADD symmetry float8;
-ALTER TABLE parses ADD version text, ADD segmenter text, ADD scale float8;
+ALTER TABLE image_facts ADD symmetry float8, ADD band_names text[] NOT NULL DEFAULT '{}',
+    ADD pixel_aspect float8;
+ALTER TABLE parses ADD version text, ADD segmenter text, ADD scale float8, ADD unfamiliar boolean;
 COMMENT ON TABLE sources IS 'Stacks and large scenes, which are stored in pieces';
 COMMENT ON COLUMN sources.id IS 'Number of the source';
 COMMENT ON COLUMN sources.name IS 'The file''s stem';
@@ -28,8 +29,11 @@ COMMENT ON COLUMN pieces.x IS 'Its left edge in the source, in pixels';
 COMMENT ON COLUMN pieces.y IS 'Its top edge';
 COMMENT ON COLUMN image_facts.symmetry IS
     'How alike it looks upside down, 0 to 1; null until the scale needs it';
+COMMENT ON COLUMN image_facts.band_names IS 'Of each of the file''s bands, where it names them';
+COMMENT ON COLUMN image_facts.pixel_aspect IS 'A pixel''s height over its width; null if unknown';
 COMMENT ON COLUMN parses.version IS 'Of superdb';
 COMMENT ON COLUMN parses.segmenter IS 'The hash of the segmenter that labelled it';
+COMMENT ON COLUMN parses.unfamiliar IS 'Whether it is unlike all that was labelled';
 COMMENT ON COLUMN parses.scale IS 'The factor by which it was resampled for that'"""
 
 # The pixel stage's rows change their form, and are made again with the builds.
@@ -43,7 +47,8 @@ COMMENT ON COLUMN patch_grids.copy IS
     '0 for the image itself, and from 1 for altered copies of its parts';
 COMMENT ON COLUMN pixel_samples.copy IS
     '0 for the image itself, and from 1 for altered copies of its parts';
-INSERT INTO pending_upgrades SELECT unnest(ARRAY['readings', 'sources', 'builds'])
+INSERT INTO pending_upgrades
+SELECT unnest(ARRAY['readings', 'names and shapes', 'sources', 'builds'])
 WHERE EXISTS (SELECT FROM images) ON CONFLICT DO NOTHING"""
 
 
@@ -59,6 +64,6 @@ def downgrade() -> None:
            ALTER TABLE patch_grids DROP copy, ADD quota integer NOT NULL,
                ADD PRIMARY KEY (build_id, image_id);
            ALTER TABLE pixel_samples DROP copy, ADD PRIMARY KEY (build_id, image_id, sample);
-           ALTER TABLE image_facts DROP symmetry;
-           ALTER TABLE parses DROP version, DROP segmenter, DROP scale"""
+           ALTER TABLE image_facts DROP symmetry, DROP band_names, DROP pixel_aspect;
+           ALTER TABLE parses DROP version, DROP segmenter, DROP scale, DROP unfamiliar"""
     )

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
+from statistics import median_low
 from typing import Any, Self
 
 import numpy as np
@@ -31,6 +33,8 @@ class ImageFacts:
     pixel_metres: float | None = None
     pages_are_bands: bool = False
     chosen_bands: tuple[int, ...] | None = None  # from 0
+    band_names: tuple[str, ...] = ()  # of each of the file's bands
+    pixel_aspect: float | None = None  # height over width
 
     @classmethod
     def of(cls, raster: Raster, pages_are_bands: bool = False) -> Self:
@@ -41,6 +45,8 @@ class ImageFacts:
             None if raster.pixels.dtype == np.uint8 else raster.own_levels,
             _pixel_metres(raster),
             pages_are_bands,
+            band_names=raster.band_names,
+            pixel_aspect=_pixel_aspect(raster),
         )
 
     @property
@@ -63,6 +69,8 @@ class Calibration:
     pixel_metres: float | None = None
     pages_are_bands: bool = False
     choices: Mapping[int, tuple[int, ...]] = field(default_factory=dict)  # by a file's band count
+    band_names: tuple[str, ...] = ()  # of those in use, where the files have names
+    pixel_aspect: float = 1
 
     @classmethod
     def of(cls, images: Sequence[ImageFacts]) -> Self:
@@ -77,9 +85,11 @@ class Calibration:
         count, value_type = kind = max(kinds, key=lambda kind: (kinds[kind], kind))
         usual = [each for each in images if (len(each.bands), each.value_type) == kind]
         is_colour = all(each.is_colour and each.bands[:3] == (0, 1, 2) for each in usual)
-        levels = None
+        names, levels = _commonest_names(usual), None
         if ranges := [
-            each.levels.of(each.bands) for each in usual[:_MEASURED_IMAGES] if each.levels
+            each.levels.of(_bands_named(names, each.band_names) or each.bands)
+            for each in usual[:_MEASURED_IMAGES]
+            if each.levels
         ]:
             # Not the median, since many fields of a fluorescent slide are nearly empty.
             low = np.quantile([each.low for each in ranges], 0.25, axis=0, method="higher")
@@ -88,15 +98,18 @@ class Calibration:
             levels = (is_colour and count == 3 and levels.nominal()) or levels.stretched(
                 is_colour
             ).rounded()
-        sizes = sorted(each.pixel_metres for each in images if each.pixel_metres)
+        sizes = [each.pixel_metres for each in images if each.pixel_metres]
+        aspects = [each.pixel_aspect for each in images if each.pixel_aspect]
         return cls(
             count,
             value_type,
             levels,
             is_colour,
-            float(f"{sizes[(len(sizes) - 1) // 2]:.2g}") if sizes else None,
+            float(f"{median_low(sizes):.2g}") if sizes else None,
             any(each.pages_are_bands for each in images),
             {each.band_count: each.chosen_bands for each in images if each.chosen_bands},
+            names,
+            float(f"{median_low(aspects or [1]):.2g}"),
         )
 
     @classmethod
@@ -106,7 +119,8 @@ class Calibration:
             *(tuple(settings["levels"][e]) for e in ("low", "high"))
         )
         choices = {int(count): tuple(bands) for count, bands in settings["choices"].items()}
-        return cls(**{**settings, "levels": levels, "choices": choices})
+        names = tuple(settings.get("band_names", ()))
+        return cls(**{**settings, "levels": levels, "choices": choices, "band_names": names})
 
     @property
     def is_of_photos(self) -> bool:
@@ -115,7 +129,8 @@ class Calibration:
     def shows_alike(self, other: Calibration) -> bool:
         """Whether builds that were made with one can go on with the other."""
         if self.is_of_photos and other.is_of_photos:
-            return (self.choices, self.pixel_metres) == (other.choices, other.pixel_metres)
+            facts = attrgetter("choices", "pixel_metres", "band_names", "pixel_aspect")
+            return facts(self) == facts(other)
         return self == replace(other, pages_are_bands=self.pages_are_bands)
 
     def fit(
@@ -129,6 +144,7 @@ class Calibration:
         if bands is not None:
             raster = replace(raster, chosen_bands=parse_bands(bands, raster.band_count, name))
         elif raster.chosen_bands is None:
+            self.check_names(raster.band_names, name)
             raster = replace(raster, chosen_bands=self._bands_for(raster))
         self.check_bands(len(raster.bands), name)
         if not raster.zoom_is_stated:
@@ -151,6 +167,20 @@ class Calibration:
                 f"{wanted}. {remedy} another database for this kind of image."
             )
 
+    def check_names(self, names: tuple[str, ...], name: str) -> None:
+        """Bands are taken by their places, unless some name shows that to be wrong."""
+        own, wanted = ([each.casefold() for each in listed] for listed in (names, self.band_names))
+        placed = [own[band] for band in self.choices.get(len(own), range(len(own)))]
+        is_moved = any(
+            one != other and (one in wanted or other in own) for one, other in zip(placed, wanted)
+        )
+        if is_moved and not _bands_named(self.band_names, names):
+            raise SuperdbError(
+                f"{name}: has the channels {', '.join(names)}, but the collection's images have "
+                f"{', '.join(self.band_names)}. Rename its channels or, to parse it, say which "
+                "are which with --bands."
+            )
+
     def check_size(self, metres: float | None, name: str) -> None:
         if metres and self.pixel_metres and not 1 / MAX_ZOOM < self.zoom_for(metres) < MAX_ZOOM:
             raise SuperdbError(
@@ -161,8 +191,11 @@ class Calibration:
 
     def zoom_for(self, metres: float | None) -> float:
         """The factor by which an image with pixels of this side is enlarged."""
-        zoom = metres / self.pixel_metres if metres and self.pixel_metres else 1
-        return 1 if 1 / _SAME_SIZE <= zoom <= _SAME_SIZE else min(max(zoom, 1 / MAX_ZOOM), MAX_ZOOM)
+        return _factor(metres / self.pixel_metres if metres and self.pixel_metres else 1)
+
+    def stretch_for(self, aspect: float | None) -> float:
+        """By how much more its height is enlarged than its width."""
+        return _factor(aspect / self.pixel_aspect if aspect else 1)
 
     def _takes(self, count: int) -> bool:
         return count == self.band_count or (self.is_of_photos and count in (1, 3))
@@ -179,6 +212,8 @@ class Calibration:
         raise pages_question(raster, name)
 
     def _bands_for(self, raster: Raster) -> tuple[int, ...] | None:
+        if named := _bands_named(self.band_names, raster.band_names):
+            return named
         if raster.band_count in self.choices:
             return self.choices[raster.band_count]
         may_be_band = raster.has_alpha and not raster.position
@@ -188,27 +223,62 @@ class Calibration:
 
     def _scaled(self, raster: Raster) -> Raster:
         zoom = raster.zoom if raster.zoom_is_stated else self.zoom_for(_pixel_metres(raster))
-        raster = replace(raster, levels=None, zoom=zoom, is_calibrated=True)
+        stretch = self.stretch_for(_pixel_aspect(raster))
+        raster = replace(raster, levels=None, zoom=zoom, stretch=stretch, is_calibrated=True)
         if not self.is_of_photos:
             return replace(raster, levels=self._levels_for(raster), is_colour=self.is_colour)
-        return replace(raster, among_photos=True)
+        return replace(raster, among_photos=True, levels=_as_photo(raster))
 
     def _levels_for(self, raster: Raster) -> Levels | None:
-        """The collection's, unless the values were converted to another type and range."""
-        if raster.pixels.dtype.name == self.value_type:
-            return self.levels
-        if raster.pixels.dtype == np.uint8 and self.is_colour and self.band_count == 3:
-            return None
+        """The collection's, unless they would show nothing. A segmenter may then do better."""
+        is_usual_type = raster.pixels.dtype.name == self.value_type
+        if raster.pixels.dtype == np.uint8 and (
+            is_usual_type or (self.is_colour and self.band_count == 3)
+        ):
+            return self.levels if is_usual_type else None
         own = raster.own_levels.of(raster.bands)
-        if self.levels and raster.pixels.dtype != np.uint8:
-            brightest = self.levels.apply(np.array(own.high)).max()
-            if 0.1 < brightest < 4:
+        if self.levels:
+            darkest, brightest = self.levels.apply(np.array([own.low, own.high]))
+            # In the usual type, a dark or a bright image is only an empty or a full one.
+            is_seen = darkest.min() < 4 and brightest.max() > -2
+            if is_seen if is_usual_type else 0.1 < brightest.max() < 4:
                 return self.levels
         return own.stretched(self.is_colour)
 
 
+def _as_photo(raster: Raster) -> Levels | None:
+    """A photo's numbers are still a photo's in a wider type."""
+    if raster.pixels.dtype == np.uint8:
+        return None
+    own, count = raster.own_levels.of(raster.bands), len(raster.bands)
+    is_photo = min(own.low) >= 0 and 1.5 < max(own.high) <= 255
+    return Levels((0.0,) * count, (255.0,) * count) if is_photo else None
+
+
 def _pixel_metres(raster: Raster) -> float | None:
     return raster.pixel_size.metres if raster.pixel_size else None
+
+
+def _pixel_aspect(raster: Raster) -> float | None:
+    return raster.pixel_size.height / raster.pixel_size.width if raster.pixel_size else None
+
+
+def _factor(ratio: float) -> float:
+    return 1 if 1 / _SAME_SIZE <= ratio <= _SAME_SIZE else min(max(ratio, 1 / MAX_ZOOM), MAX_ZOOM)
+
+
+def _commonest_names(images: Sequence[ImageFacts]) -> tuple[str, ...]:
+    named = Counter(
+        tuple(each.band_names[band] for band in each.bands) for each in images if each.band_names
+    )
+    return min(named, key=lambda names: (-named[names], names), default=())
+
+
+def _bands_named(wanted: tuple[str, ...], names: tuple[str, ...]) -> tuple[int, ...] | None:
+    """The places of the wanted names, in any letter case. None unless each is there just once."""
+    own = [each.casefold() for each in names]
+    places = tuple(own.index(each.casefold()) for each in wanted if own.count(each.casefold()) == 1)
+    return places if wanted and len(set(places)) == len(wanted) else None
 
 
 def has_unnamed_pages(raster: Raster) -> bool:

@@ -39,6 +39,16 @@ class LazyPixels(Protocol):
     def read(self, plane: int, window: Window) -> np.ndarray: ...
 
 
+@dataclass(frozen=True)
+class Adaptation:
+    """What a segmenter found on comparing an image with its labelled ones."""
+
+    is_resampled: bool = False  # to the collection's magnification. A photo is only reduced
+    is_relit: bool = False  # its levels undo another exposure
+    differences: tuple[str, ...] = ()  # in words, each a clause
+    strangeness: float = 0  # by its sharpness, which the encoder hardly sees. Past 1, unfamiliar
+
+
 @dataclass(frozen=True, eq=False)
 class Raster:
     """An upright image of one plane or many, in memory or in its file.
@@ -55,13 +65,17 @@ class Raster:
     is_colour: bool = True  # where there are three bands or more: they start with red, green, blue
     has_alpha: bool = False  # the last band is opacity. On a map, what it hides is no-data
     is_large: bool = False
+    band_names: tuple[str, ...] = ()  # one for each band, where the file names them
     # What a collection chose. Without them, the image is scaled by its own values.
     chosen_bands: tuple[int, ...] | None = None  # from 0
     levels: Levels | None = field(default=None, repr=False)  # of the chosen bands
+    plane_levels: tuple[Levels, ...] = field(default=(), repr=False)  # where a stack's differ
     zoom: float = 1  # by which its sides are multiplied before a method sees it
+    stretch: float = 1  # its height's factor over its width's, for pixels of another shape
     zoom_is_stated: bool = False  # by the user, so that nothing overrules it
     among_photos: bool = False  # so one band gives three values, as a grey photo does
     is_calibrated: bool = False
+    adaptation: Adaptation | None = None
     first_plane: int = field(default=0, repr=False)  # in `pixels`
 
     @property
@@ -93,7 +107,8 @@ class Raster:
 
     @property
     def zoomed_shape(self) -> tuple[int, int]:
-        return max(1, round(self.shape[0] * self.zoom)), max(1, round(self.shape[1] * self.zoom))
+        down, across = self.zoom * self.stretch**0.5, self.zoom / self.stretch**0.5
+        return max(1, round(self.shape[0] * down)), max(1, round(self.shape[1] * across))
 
     # One plane, whole
 
@@ -146,7 +161,8 @@ class Raster:
             raise IndexError(f"There is no plane {number} of {self.planes}.")
         if not self.axes:
             return self
-        return replace(self, axes={}, first_plane=number, levels=self._inherited_levels)
+        levels = self.plane_levels[number] if self.plane_levels else self._inherited_levels
+        return replace(self, axes={}, first_plane=number, levels=levels, plane_levels=())
 
     def place_of(self, plane: int) -> dict[str, int]:
         """A plane's index on each axis, as {"t": 0, "z": 3}."""
@@ -170,6 +186,7 @@ class Raster:
             is_large=False,
             levels=self._inherited_levels,
             zoom=self.zoom if shape == window.shape else 1,
+            stretch=self.stretch if shape == window.shape else 1,
             first_plane=0,
         )
 
@@ -192,7 +209,7 @@ class Raster:
             usual = replace(self, chosen_bands=bands, levels=None).shown_levels
         start, span = np.array(usual.low), np.subtract(usual.high, usual.low)
         levels = Levels(tuple(start + low * span), tuple(start + max(high, low + 1e-6) * span))
-        return replace(self, chosen_bands=bands, levels=levels)
+        return replace(self, chosen_bands=bands, levels=levels, plane_levels=())
 
     def sized(self, pixel_size: str | None) -> Raster:
         """With a pixel size that a person gave, such as "0.65 um", in place of the file's."""
@@ -207,7 +224,7 @@ class Raster:
         *others, (_, pages) = self.axes.items()
         assert not isinstance(self.pixels, np.ndarray)
         pixels = _PagesAsBands(self.pixels, pages)
-        return replace(self, pixels=pixels, axes=dict(others), is_colour=False)
+        return replace(self, pixels=pixels, axes=dict(others), is_colour=False, band_names=())
 
     # What it holds
 

@@ -59,13 +59,24 @@ class Levels:
                 return Levels((0.0,) * len(self.low), (float(white),) * len(self.low))
         return None
 
+    def corrected(self, bands: Sequence[int], gain: float, offset: float) -> Levels:
+        """Those by which the values of some bands are multiplied by `gain`, and then shifted."""
+        low, spans = np.array(self.low), np.subtract(self.high, self.low)
+        spans[bands] /= gain
+        low[bands] -= offset * spans[bands]
+        return Levels(tuple(low.tolist()), tuple((low + spans).tolist()))
+
     def apply(self, samples: np.ndarray) -> np.ndarray:
         """float32, with `low` at 0 and `high` at 1."""
+        values = self.unclipped(samples)
+        return np.clip(values, *_VALUE_RANGE, out=values)
+
+    def unclipped(self, samples: np.ndarray) -> np.ndarray:
         exact = np.result_type(samples.dtype, np.float32)
         with np.errstate(over="ignore", invalid="ignore"):
             values = samples - np.array(self.low, exact)
             values /= np.subtract(self.high, self.low).astype(exact)
-        return np.clip(values, *_VALUE_RANGE, out=values).astype(np.float32, copy=False)
+            return values.astype(np.float32, copy=False)
 
 
 def find_valid(samples: np.ndarray, no_data: float | None) -> np.ndarray | None:

@@ -67,18 +67,27 @@ class Dinov2:
         return np.dstack(parts).reshape(1, rows * columns, -1)
 
     def layers(self, image: np.ndarray, rows: int, columns: int) -> np.ndarray:
-        pixels = resize(image, (rows * self.patch, columns * self.patch))
-        patches = pixels.reshape(rows, self.patch, columns, self.patch, 3).transpose(0, 2, 4, 1, 3)
+        patches = self._patches(image, rows, columns)
         tokens = np.empty((2, rows, columns, self._grid.shape[2]), np.float32)
         for tile in token_tiles((rows, columns)):
             tokens[:, *tile.core] = self._encode(patches[tile.seen])[:, *tile.inner]
         return tokens
 
-    def _encode(self, patches: np.ndarray) -> np.ndarray:
+    def middle(self, image: np.ndarray, rows: int, columns: int) -> np.ndarray:
+        return self._encode(self._patches(image, rows, columns), False)[0]
+
+    def _patches(self, image: np.ndarray, rows: int, columns: int) -> np.ndarray:
+        pixels = resize(image, (rows * self.patch, columns * self.patch))
+        return pixels.reshape(rows, self.patch, columns, self.patch, 3).transpose(0, 2, 4, 1, 3)
+
+    def _encode(self, patches: np.ndarray, with_last: bool = True) -> np.ndarray:
         rows, columns = patches.shape[:2]
         patches = patches.reshape(1, rows * columns, -1).astype(np.float32)
         patches -= np.repeat(_MEAN, self.patch**2)
         patches /= np.repeat(_SPREAD, self.patch**2)
         inputs = {"patches": patches, "positions": self._positions(rows, columns)}
-        (tokens,) = self._session.run(None, inputs)
-        return normalise(tokens[:, -rows * columns :]).reshape(2, rows, columns, -1)
+        last, middle = self._session.run(
+            None, inputs | {"kept": np.array([2**31 if with_last else 1])}
+        )
+        tokens = np.concatenate([last, middle]) if with_last else middle
+        return normalise(tokens[:, -rows * columns :]).reshape(len(tokens), rows, columns, -1)

@@ -63,10 +63,11 @@ class _Graph:
 def dinov2_graph(
     weights: Mapping[str, np.ndarray], config: Mapping[str, Any], quantise: bool = True
 ) -> bytes:
-    """The serialised model: `patches` (1, n, 3*side*side) and `positions` (1, n, d) to (2, m, d).
+    """The serialised model: `patches` (1, n, 3*side*side) and `positions` (1, n, d) to tokens.
 
-    Those are the last block's tokens and the middle one's. The last n of each are the patches',
-    after the class token and any registers.
+    Those are the last block's and the middle one's, each (1, m, d). The last n are the patches',
+    after the class token and any registers. Only the first `kept` go on past the middle, so with 1
+    the second half costs nothing.
     Position embeddings are an input because their size follows the image's shape.
     """
     graph = _Graph(weights, config["layer_norm_eps"], quantise)
@@ -79,20 +80,22 @@ def dinov2_graph(
         [class_token, weights.get("embeddings.register_tokens", class_token[:, :0])]
     )
     x = graph.add("Concat", leading, graph.add("Add", x, "positions"), axis=1)
-    normed = []
-    for name in (f"encoder.layer.{layer}" for layer in range(config["num_hidden_layers"])):
-        normed.append(graph.norm(x, f"{name}.norm1"))
-        x = graph.block(x, normed[-1], name, config["num_attention_heads"])
-    x = graph.add("Concat", graph.norm(x, "layernorm"), normed[len(normed) // 2], axis=0)
+    for layer in range(depth := config["num_hidden_layers"]):
+        normed = graph.norm(x, f"encoder.layer.{layer}.norm1")
+        if layer == depth // 2:
+            middle, bounds = normed, (np.zeros(1, np.int64), "kept", np.ones(1, np.int64))
+            x, normed = graph.add("Slice", x, *bounds), graph.add("Slice", normed, *bounds)
+        x = graph.block(x, normed, f"encoder.layer.{layer}", config["num_attention_heads"])
+    last = graph.norm(x, "layernorm")
 
     def tensor(name: str, *shape: int | str) -> onnx.ValueInfoProto:
         return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
 
     inputs = [tensor("patches", 1, "n", len(projection)), tensor("positions", 1, "n", width)]
+    inputs.append(helper.make_tensor_value_info("kept", TensorProto.INT64, [1]))
+    outputs = [tensor(last, 1, "k", width), tensor(middle, 1, "m", width)]
     model = helper.make_model(
-        helper.make_graph(
-            graph.nodes, "dinov2", inputs, [tensor(x, 2, "m", width)], graph.constants
-        ),
+        helper.make_graph(graph.nodes, "dinov2", inputs, outputs, graph.constants),
         opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)],
         ir_version=8,
     )

@@ -27,3 +27,6 @@ class Encoder(Protocol):
         The image is resized to fit that grid. First come the last block's tokens, which tell what
         a thing is, and then the middle block's, which tell more of its texture.
         """
+
+    def middle(self, image: np.ndarray, rows: int, columns: int) -> np.ndarray:
+        """The middle block's tokens alone, for half of the work. The grid must be small."""

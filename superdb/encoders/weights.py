@@ -24,7 +24,7 @@ log = logging.getLogger("superdb")
 DEFAULT_ENCODER = "facebook/dinov2-small"
 FILES = ("config.json", "model.safetensors")
 _MODEL_TYPES = ("dinov2", "dinov2_with_registers")
-_GRAPH_VERSION = 4
+_GRAPH_VERSION = 5
 _loading = threading.Lock()
 
 PINNED = {

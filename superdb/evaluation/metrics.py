@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from superdb.core.limits import UNLABELLED
+from superdb.evaluation.amounts import KINDS, Amounts, errors, in_words, pairs
 from superdb.evaluation.objects import ObjectCounts, object_figures
 from superdb.vision.runs import run_lengths
 
@@ -70,6 +71,8 @@ class ImageScore:
     boundary_precision: float
     boundary_recall: float
     objects: dict[int, ObjectCounts] = field(default_factory=dict)  # by class id
+    amounts: Amounts = field(default_factory=dict)
+    unfamiliar: bool = False
 
     @property
     def pixel_accuracy(self) -> float:
@@ -117,6 +120,18 @@ class Evaluation:
         per_class = {self.classes[id]: object_figures(by_class[id]) for id in sorted(by_class)}
         return object_figures(chain(*by_class.values())) | {"per_class": per_class}
 
+    @cached_property
+    def amounts(self) -> dict[str, dict[str, Any]]:
+        """By class, the `bias` and the `spread` of its `area` and its `count`. Each may be None."""
+        found = {
+            name: {kind: errors(self.amount_pairs(kind, id)) for kind in KINDS}
+            for id, name in self.classes.items()
+        }
+        return {name: each for name, each in found.items() if any(each.values())}
+
+    def amount_pairs(self, kind: str, class_id: int) -> np.ndarray:
+        return pairs((each.amounts for each in self.images), kind, class_id)
+
     @property
     def object_f1(self) -> float | None:
         return self.objects["f1"] if self.objects else None
@@ -145,6 +160,8 @@ class Evaluation:
                 "f_score": sum(each.boundary_f_score for each in self.images) / len(self.images),
             },
             "objects": self.objects,
+            "amounts": self.amounts,
+            "unfamiliar": [each.name for each in self.images if each.unfamiliar],
             "per_class": {self.classes[id]: each for id, each in figures.items()},
             "confusion": {
                 "classes": list(self.classes.values()),
@@ -159,6 +176,13 @@ class Evaluation:
             return ""
         return f"\nEach pixel counts alike, and {largest.name} alone has {share:.0%} of them"
 
+    def _amounts_line(self) -> str:
+        if not self.amounts:
+            return (
+                "\nStrokes can't show how far off areas and counts are. Label some images in full"
+            )
+        return "\nThe errors of an area and a count are their bias ± their spread over the images"
+
     def _objects_line(self) -> str:
         if not self.objects:
             return ""
@@ -171,14 +195,21 @@ class Evaluation:
         from tabulate import tabulate
 
         result = self.as_dict()
-        rows = [(name, *each.values()) for name, each in result["per_class"].items()]
+        rows = [
+            (name, *each.values(), *map(in_words, self.amounts.get(name, {}).values()))
+            for name, each in result["per_class"].items()
+        ]
         boundary = result["boundary"]
         return (
             tabulate(
-                rows, ["class", "pixels", "accuracy", "IoU"], floatfmt=".1%", disable_numparse=[0]
+                rows,
+                ["class", "pixels", "accuracy", "IoU", "area error", "count error"],
+                floatfmt=".1%",
+                disable_numparse=[0],
             )
             + f"\n\n{self.method} on {self.protocol}"
             + self._caution()
+            + self._amounts_line()
             + "\nBoundary precision, recall: {:.2f}, {:.2f} at the median precision; "
             "{:.2f}, {:.2f} at the median recall; F-score {:.2f}".format(
                 *boundary["at_median_precision"], *boundary["at_median_recall"], boundary["f_score"]

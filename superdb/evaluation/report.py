@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,11 +13,12 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from superdb.core.errors import SuperdbError
+from superdb.evaluation.amounts import KINDS, in_words
 from superdb.evaluation.metrics import Evaluation, class_figures
 from superdb.formats.images.encoding import encode_image
 
 _EXAMPLES = 4
-_PLOTTED_CLASSES = 60
+_PLOTTED_CLASSES, _COMPARED_CLASSES = 60, 9
 _MARK = '<meta name="generator" content="superdb">'
 
 
@@ -41,12 +43,33 @@ def write_report(
     with rc_context({"text.parse_math": False}):  # class names stay text
         plots = _plots(evaluation)
     pages = Environment(loader=PackageLoader("superdb.evaluation", ""), autoescape=True)
+    pages.filters["in_words"] = in_words
     page = pages.get_template("report.html")
     path.write_text(page.render(evaluation.as_dict(), plots=plots, examples=examples), "utf-8")
 
 
 def _data_url(picture: Image.Image) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(encode_image(picture, "JPEG")).decode()
+
+
+def _found_against_true(evaluation: Evaluation, kind: str, ids: list[int]) -> Figure | None:
+    """A small plot for each of the commonest classes, with a point for each image."""
+    amounts = [(id, each) for id in ids if len(each := evaluation.amount_pairs(kind, id))]
+    if not (amounts := amounts[:_COMPARED_CLASSES]):
+        return None
+    columns = math.ceil(len(amounts) ** 0.5)
+    rows = math.ceil(len(amounts) / columns)
+    figure = Figure((7, 0.4 + min(6.6 / columns, 4.5) * rows), layout="constrained")
+    for number, (id, each) in enumerate(amounts, 1):
+        axes, limits = figure.add_subplot(rows, columns, number), (0, 1.05 * each.max())
+        axes.plot(limits, limits, color="grey", linewidth=1)
+        axes.scatter(each[:, 0], each[:, 1], s=14, clip_on=False)
+        axes.set(title=evaluation.classes[id][:24], xlim=limits, ylim=limits, aspect=1)
+        axes.locator_params(nbins=3, integer=True)
+    unit = "area, in pixels" if kind == "area" else kind
+    figure.supxlabel(f"true {unit}")
+    figure.supylabel(f"found {unit}")
+    return figure
 
 
 def _plots(evaluation: Evaluation) -> dict[str, str]:
@@ -71,8 +94,11 @@ def _plots(evaluation: Evaluation) -> dict[str, str]:
     axes.set_yticks(places, names)
     axes.set(xlabel="predicted", ylabel="true")
 
-    plots = {}
-    for title, figure in (("By class, commonest first", bars), ("Confusion", matrix)):
+    plots, drawn = {}, {"By class, commonest first": bars, "Confusion": matrix}
+    for kind in KINDS:
+        if figure := _found_against_true(evaluation, kind, ids):
+            drawn[f"Found {kind} against true {kind}"] = figure
+    for title, figure in drawn.items():
         figure.savefig(png := io.BytesIO(), format="png", dpi=110)
         plots[title] = "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
     return plots

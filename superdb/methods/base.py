@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from superdb.core.calibration import Calibration
 from superdb.core.errors import SuperdbError
 from superdb.core.geometry import Box
 from superdb.core.raster import Raster
@@ -28,6 +29,7 @@ class Labelling:
     # planes sum to 1, and a class that is left out has 0.
     probabilities: dict[int, np.ndarray] = field(default_factory=dict)
     rims: np.ndarray | None = None  # as the confidence, where stored masks have objects
+    strangeness: float = 0  # how far the query is from all that is labelled. Past 1, unfamiliar
 
 
 @dataclass(frozen=True)
@@ -60,6 +62,11 @@ class Labeller(Protocol):
     def digest(self) -> str:
         """Changes with anything that it was fitted on."""
 
+    def adapted(
+        self, raster: Raster, calibration: Calibration, scale: Scale, threads: int
+    ) -> Raster:
+        """A calibrated image, with the levels and zoom that make it most like those labelled."""
+
     def gather(self, query: Query, settings: Any) -> Any:
         """Searches for evidence. Deciding again with other settings needs no new search."""
 
@@ -77,8 +84,11 @@ class Learner(Labeller, Protocol):
     def taught(self, examples: Sequence[Any]) -> Learner:
         """A copy that has also seen those. It can decide by the same evidence."""
 
-    def parts(self, queries: Sequence[Query], count: int) -> np.ndarray:
-        """Unit vectors that sum up what the queries show."""
+    def parts(self, evidence: Sequence[Any], count: int) -> np.ndarray:
+        """Unit vectors that sum up what some queries show."""
+
+    def strangeness(self, evidence: Any) -> float:
+        """As a `Labelling` has it."""
 
     def likeness(self, parts: np.ndarray) -> np.ndarray:
         """Each one's cosine with the nearest thing that is labelled."""

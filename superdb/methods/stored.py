@@ -74,6 +74,9 @@ class StoredLabeller:
     def digest(self) -> str:
         return repr((self.build.stamp, self.build.contents, self.excluded))
 
+    def adapted(self, raster: Raster, *_: Any) -> Raster:
+        return raster
+
     def gather(self, query: Query, settings: Any) -> Any:
         return self.search(self.database, self.build, self.excluded, query, settings)
 

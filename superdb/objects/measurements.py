@@ -64,15 +64,18 @@ class Measurements:
         return len(self.object_columns["object"])
 
     @classmethod
-    def join(cls, slices: Sequence[Measurements], facts: Row, numbers: Plane) -> Measurements:
-        """Of a whole image, from those of its slices. Each row of areas ends with the `facts`."""
+    def join(
+        cls, slices: Sequence[Measurements], facts: Sequence[Row], numbers: Plane
+    ) -> Measurements:
+        """Of a whole image, from those of its slices. Their rows of areas end with `facts`."""
 
         def joined(tables: list[Columns]) -> Columns:
             return {name: np.concatenate([each[name] for each in tables]) for name in tables[0]}
 
         objects = joined([each.object_columns for each in slices])
-        areas = joined([each.area_columns for each in slices])
-        return cls(objects, areas | _repeated(facts, areas), slices[0].pixel_size, numbers)
+        tables = [each.area_columns for each in slices]
+        areas = joined([table | _repeated(row, table) for table, row in zip(tables, facts)])
+        return cls(objects, areas, slices[0].pixel_size, numbers)
 
     def __repr__(self) -> str:
         from tabulate import tabulate

@@ -19,6 +19,7 @@ _TYPES: dict[str, Any] = {
     "labels": np.uint16,
     "objects": np.int32,
     "confidence": np.uint8,
+    "unfamiliar": np.uint8,  # 0 in the windows that are like the labelled images
     "rims": np.uint8,
     "probability": np.uint16,
 }

@@ -94,6 +94,8 @@ def _cells(name: str, values: np.ndarray) -> list:
     if values.dtype.kind == "f":
         form = "%.12g" if name.startswith(("area", "map")) else "%.7g"
         return [form % cell for cell in cells]
+    if name == "unfamiliar":
+        return [str(cell).lower() for cell in cells]
     if values.dtype == object:
         texts = {cell: _text(str(cell)) for cell in set(cells)}
         return [texts[cell] for cell in cells]

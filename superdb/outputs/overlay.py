@@ -1,6 +1,7 @@
 """The picture that shows a parse: the image tinted by class, above a legend."""
 
 import math
+import textwrap
 from collections.abc import Callable, Mapping
 from functools import cache, lru_cache
 from importlib.util import find_spec
@@ -18,6 +19,7 @@ from superdb.objects.planes import Plane
 from superdb.outputs.colours import colour_table
 from superdb.vision.resizing import resize_labels
 
+CAUTION_COLOUR = 255, 200, 40
 _SHOWN_SLICES, _GAP = 9, 4
 _LONG_SIDES = (256, 1600)  # smaller images are enlarged, and larger ones reduced
 _LEGEND_CLASSES = 30
@@ -30,6 +32,7 @@ def draw_overlay(
     classes: Mapping[int, str],
     colours: Mapping[int, tuple[int, int, int]],
     objects: np.ndarray | None = None,
+    caution: str = "",
 ) -> Image.Image:
     """Classes and objects are outlined. What has no class is only darkened."""
     height, width = labels.shape
@@ -53,7 +56,8 @@ def draw_overlay(
     ]
     if len(shown) > _LEGEND_CLASSES:
         keys.append(_key(f"and {len(shown) - _LEGEND_CLASSES} more", None, text_size))
-    return _with_legend(Image.fromarray(picture), keys)
+    sheet = _with_legend(Image.fromarray(picture), keys)
+    return _with_caution(sheet, caution, text_size) if caution else sheet
 
 
 def draw_slices(
@@ -62,6 +66,7 @@ def draw_slices(
     classes: Mapping[int, str],
     colours: Mapping[int, tuple[int, int, int]],
     objects: Callable[[int], Plane] | None,
+    caution: str,
 ) -> Image.Image:
     """The overlay of evenly spaced slices, in reading order. Each plane is asked for by number."""
     count = min(raster.planes, _SHOWN_SLICES)
@@ -78,7 +83,7 @@ def draw_slices(
         _reduce(labels(number), tints[place])
         if objects:
             _reduce(objects(number), outlines[place])
-    return draw_overlay(picture, tints, classes, colours, outlines if objects else None)
+    return draw_overlay(picture, tints, classes, colours, outlines if objects else None, caution)
 
 
 def _reduce(plane: Plane, out: np.ndarray) -> None:
@@ -102,6 +107,19 @@ def _with_legend(picture: Image.Image, keys: list[Image.Image]) -> Image.Image:
     sheet.paste(picture)
     for key, corner in zip(keys, corners):
         sheet.paste(key, corner)
+    return sheet
+
+
+def _with_caution(picture: Image.Image, text: str, text_size: int) -> Image.Image:
+    """On a band below it, so that it hides nothing."""
+    lines = textwrap.wrap(text, max(round(1.6 * picture.width / text_size), 8))
+    margin, step = text_size // 3, round(1.3 * text_size)
+    size = picture.width, picture.height + len(lines) * step + 2 * margin
+    sheet = Image.new("RGB", size, CAUTION_COLOUR)
+    sheet.paste(picture)
+    for number, line in enumerate(lines):
+        corner = margin, picture.height + margin + number * step
+        ImageDraw.Draw(sheet).text(corner, line, "black", font_of(text_size))
     return sheet
 
 

@@ -35,6 +35,8 @@ ENDINGS = (
     *(LABELS_ENDING, ".labels.tif", OVERLAY_ENDING, ".json"),
     *(".probabilities.tif", ".objects.png", ".objects.tif"),
 )
+UNFAMILIAR_SHARE = 0.25  # of a stack or a scene, past which all of it is flagged
+_FLAG_STEP = 16  # pixels
 Recorder = Callable[[Raster, Annotation], None]  # notes a guess, so that an ingest knows it
 
 
@@ -94,7 +96,40 @@ class Parse:
     @property
     def provenance(self) -> dict[str, Any]:
         """What it takes to trace a figure, and to get it again."""
-        return {"version": VERSION, "segmenter": self.segmenter, "scale": round(self.scale, 4)}
+        return {
+            "version": VERSION,
+            "segmenter": self.segmenter,
+            "scale": round(self.scale, 4),
+            "unfamiliar": self.unfamiliar,
+        }
+
+    @cached_property
+    def unfamiliar(self) -> bool:
+        """Whether much of the image is unlike all that is labelled, so it may well be wrong."""
+        if not self.layers.has("unfamiliar"):
+            return False
+        spots = np.s_[::_FLAG_STEP, ::_FLAG_STEP]
+        flagged = judged = 0
+        for each in self._planes:
+            flagged += int(np.count_nonzero(each._layer("unfamiliar")[spots]))
+            judged += int(np.count_nonzero(each._layer("labels")[spots] != UNLABELLED))
+        return bool(flagged > UNFAMILIAR_SHARE * judged)
+
+    @property
+    def differences(self) -> list[str]:
+        """In words, how an unfamiliar image differs from the labelled ones."""
+        found = list(self.raster.adaptation.differences) if self.raster.adaptation else []
+        return (found or ["it shows other things, or shows them otherwise"]) * self.unfamiliar
+
+    @property
+    def caution(self) -> str:
+        """A sentence for people, if it is unfamiliar."""
+        return f"Unlike the labelled images: {', and '.join(self.differences)}." * self.unfamiliar
+
+    @property
+    def relit(self) -> bool:
+        """Whether another exposure was undone to label it. Measurements keep the file's values."""
+        return bool(self.raster.adaptation and self.raster.adaptation.is_relit)
 
     @property
     def is_one_plane(self) -> bool:
@@ -120,21 +155,30 @@ class Parse:
                 measure(found, raster.plane(number), confidence, image=self.name, plane=place)
             )
         numbers = None if raster.axes or raster.is_large else self.objects
-        return Measurements.join(slices, self.provenance, numbers)
+        facts = [
+            self.provenance | {"unfamiliar": self.unfamiliar or each.unfamiliar}
+            for each in self._planes
+        ]
+        return Measurements.join(slices, facts, numbers)
 
     def overlay(self) -> Image.Image:
         """The image tinted by class, above a legend. Of a stack, up to nine of its slices."""
         is_split = any(each.told_apart for each in self.norms.values())
         objects = partial(self._layer, "objects") if is_split else None
         return draw_slices(
-            self.raster, partial(self._layer, "labels"), self.classes, self.colours, objects
+            self.raster,
+            partial(self._layer, "labels"),
+            self.classes,
+            self.colours,
+            objects,
+            self.caution,
         )
 
     def summary(self, image_name: str) -> dict[str, Any]:
         """The contents of STEM.json."""
         height, width = self.raster.shape
         document = {"image": image_name, "width": width, "height": height, "method": self.method}
-        document |= self.provenance
+        document |= self.provenance | {"differences": self.differences, "relit": self.relit}
         document["classes"] = {str(id): name for id, name in sorted(self.classes.items())}
         if size := self.raster.pixel_size:
             document["pixel_size"] = {"width": size.width, "height": size.height, "unit": size.unit}

@@ -322,7 +322,11 @@ class Canvas:
             outcome.parse.confidence if outcome.parse and outcome.annotation.is_guess else None
         )
         place = self.raster.place_of(outcome.plane) if self.raster.axes else None
-        return measure(outcome.annotation, outcome.raster, confidence, image=self.name, plane=place)
+        found = measure(
+            outcome.annotation, outcome.raster, confidence, image=self.name, plane=place
+        )
+        facts = outcome.parse.provenance if outcome.parse else {}
+        return Measurements.join([found], [facts], found.numbers)
 
     def download(self, outcome: Outcome, format: str) -> tuple[str, dict[str, bytes]]:
         """A name, and the files of a folder that `ingest` takes back, the image among them."""

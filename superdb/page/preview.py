@@ -42,6 +42,7 @@ class Guess:
     labels: np.ndarray
     confidence: np.ndarray  # of the same shape, in percent
     note: str = ""
+    caution: str = ""  # if the image is unlike the labelled ones
 
 
 @cached(
@@ -108,6 +109,7 @@ class Preview:
             found.labels[down, across],
             np.rint(100 * confidence).astype(np.uint8),
             note,
+            found.caution,
         )
 
     def parse(self, plane: int, area: Window, method: str, edits: Sequence[Edit] = ()) -> Parse:

@@ -23,6 +23,7 @@ from superdb.formats.images.decoding import DamagedFileError, is_tiff, read_file
 from superdb.formats.images.opening import ImageLike, PathLike, name_of, open_raster
 from superdb.formats.images.tiff import stays_in_file
 from superdb.methods.registry import DEFAULT, Method
+from superdb.outputs.cautions import Cautions
 from superdb.outputs.parse import Parse
 from superdb.segmenter.segmenter import Segmenter
 
@@ -83,6 +84,7 @@ class Parser(ABC):
         Parse
             `labels` is (H, W) uint16 class ids, with `superdb.UNLABELLED` at no-data, and
             `confidence` is (H, W) float32 from 0 to 1. A stack's own axes come before H and W.
+            `unfamiliar` is true if the image is too unlike the labelled ones to trust the result.
 
         Raises
         ------
@@ -102,6 +104,8 @@ class Parser(ABC):
             result = job.label(segmenter, raster, file, self._workers.local())
         if save:
             self._save(result, file)
+        (cautions := Cautions()).add(name_of(image), result)
+        cautions.say()
         return result
 
     def parse_many(
@@ -128,12 +132,16 @@ class Parser(ABC):
 
         def parses() -> Iterator[tuple[Path, Parse | SuperdbError]]:
             """Small images side by side. One that has many windows or slices spreads those."""
+            cautions = Cautions()
             task = partial(job.parse_small, opener, self._workers.threads_each(len(files)))
             for result, file in zip(self._workers.map(task, files, "parsing", _load_small), files):
                 result = result or job.parse_large(opener, file, self._workers)
-                if job.save and isinstance(result, Parse):
-                    self._save(result, file)
+                if isinstance(result, Parse):
+                    cautions.add(str(file), result)
+                    if job.save:
+                        self._save(result, file)
                 yield file, result
+            cautions.say()
 
         return parses()
 
@@ -170,7 +178,9 @@ class _Job:
                 f"The method {self.method} gives no probabilities. Leave out --method."
             )
 
-    def prepare(self, segmenter: Segmenter, image: ImageLike, name: str) -> Raster:
+    def prepare(
+        self, segmenter: Segmenter, image: ImageLike, name: str, threads: int = 0
+    ) -> Raster:
         raster = open_raster(image, name).sized(self.pixel_size)
         if self.save and math.prod(raster.shape) > MAX_PIXELS:
             raise SuperdbError(
@@ -179,7 +189,7 @@ class _Job:
             )
         if self.scale:
             raster = replace(raster, zoom=self.scale, zoom_is_stated=True)
-        return segmenter.prepare(raster, name, bands=self.bands, pages=self.pages)
+        return segmenter.prepare(raster, name, threads, bands=self.bands, pages=self.pages)
 
     def label(
         self,
@@ -214,7 +224,7 @@ class _Job:
         path, data = file
         with opener() as segmenter:
             try:
-                raster = self.prepare(segmenter, data, str(path))
+                raster = self.prepare(segmenter, data, str(path), threads)
             except SuperdbError as error:
                 return error
             if len(segmenter.cores(raster)) > 1:

@@ -16,14 +16,14 @@ import numpy as np
 from superdb.core.calibration import Calibration
 from superdb.core.geometry import Window
 from superdb.core.limits import UNLABELLED
-from superdb.core.raster import Raster
+from superdb.core.raster import Adaptation, Raster
 from superdb.core.workers import Workers, core_count, serial_blas
 from superdb.methods.base import Labeller, Labelling, Learner, Reasons
 from superdb.methods.scale import Scale
 from superdb.methods.settings import Settings
 from superdb.objects.splitting import Norms
 from superdb.outputs.layers import DiskLayers, Layers, in_steps
-from superdb.outputs.parse import Parse, Recorder
+from superdb.outputs.parse import UNFAMILIAR_SHARE, Parse, Recorder
 from superdb.segmenter import windows
 from superdb.segmenter.windows import Part
 from superdb.vision.resizing import (
@@ -41,6 +41,7 @@ Memory = Callable[[Hashable, Callable[[], Any]], Any]
 
 # Of the windows that this machine labels at once, which bounds the memory on any number of cores.
 _PIXELS_AT_ONCE = 6_000_000
+_DISTRUST = 3  # confidence halves a quarter of the way past the limit of familiarity
 _DRAWN_PIXELS = 2_000_000  # borders of a reduced image are drawn no finer than this
 
 
@@ -83,11 +84,19 @@ class Segmenter:
         """The labeller, of the default method."""
         return cast(Learner, self.labeller)
 
-    def prepare(self, raster: Raster, name: str = "The image", **reading: Any) -> Raster:
-        """With the collection's bands and levels, and its working scale as its `zoom`."""
+    def prepare(
+        self, raster: Raster, name: str = "The image", threads: int = 0, **reading: Any
+    ) -> Raster:
+        """With the collection's bands, and the levels and the `zoom` at which it is labelled."""
+        if raster.adaptation and reading.get("bands") is None:
+            return raster
         raster = self.calibration.fit(raster, name, **reading)
-        zoom = self._scale.working(raster)
-        return raster if math.isclose(zoom, raster.zoom) else replace(raster, zoom=zoom)
+        raster, scale = replace(raster, zoom=self._scale.working(raster)), self._scale.of(raster)
+        with serial_blas:
+            raster = self.labeller.adapted(raster, self.calibration, scale, threads or core_count())
+        is_resampled = scale.is_fixed and raster.zoomed_shape != raster.shape
+        found = replace(raster.adaptation or Adaptation(), is_resampled=is_resampled)
+        return replace(raster, adaptation=found)
 
     def cores(self, raster: Raster) -> list[Window]:
         """The windows in which each plane of an image is labelled."""
@@ -104,7 +113,7 @@ class Segmenter:
         layers: Layers | None = None,
     ) -> Parse:
         """All of an image, or a window of one plane. It goes on from what the `layers` hold."""
-        raster = self.prepare(raster)
+        raster = self.prepare(raster, threads=threads)
         cores, shown = ([window], raster.read(window)) if window else (self.cores(raster), raster)
         layers = layers or self.new_layers(shown)
         places = [(plane, core) for plane in range(raster.planes) for core in cores]
@@ -131,6 +140,7 @@ class Segmenter:
 
     def explain(self, raster: Raster, x: int, y: int, plane: int = 0) -> tuple[int, Reasons]:
         """The label that `label` gives a point, and why. Only its window is read."""
+        raster = self.prepare(raster)
         core = next(each for each in self.cores(raster) if y < each.bottom and x < each.right)
         part = self._part(raster, plane, core)
         x, y = x - core.left + part.core.left, y - core.top + part.core.top
@@ -153,7 +163,7 @@ class Segmenter:
 
     def examples(self, raster: Raster, window: Window, strokes: np.ndarray) -> Any:
         """What a mask, of any size, over a window of one plane teaches. None if nothing."""
-        part = self._part(raster, 0, window)
+        part = self._part(self.prepare(raster), 0, window)
         mask = np.full(part.raster.zoomed_shape, UNLABELLED, np.uint16)
         core = part.core.moved(part.raster.shape, mask.shape)
         mask[core.slices] = resize_labels(strokes, core.shape)
@@ -165,18 +175,22 @@ class Segmenter:
         with serial_blas:
             return replace(self, labeller=self.learner.taught(examples)) if examples else self
 
-    def parts(self, raster: Raster, windows_seen: int, count: int) -> np.ndarray:
-        """Unit vectors that sum up an image, from some windows all over it and its planes."""
+    def parts(self, raster: Raster, windows_seen: int, count: int) -> tuple[np.ndarray, float]:
+        """Unit vectors that sum up an image, and its strangeness, from some windows all over it."""
+        raster = self.prepare(raster, threads=1)
         places = [(plane, core) for plane in range(raster.planes) for core in self.cores(raster)]
         chosen = sorted(np.random.default_rng(0).permutation(len(places))[:windows_seen])
-        return self.learner.parts([self._part(raster, *places[n]).query(1) for n in chosen], count)
+        found = [self._gather(self._part(raster, *places[n]), 1) for n in chosen]
+        strangeness = [self.learner.strangeness(each) for each in found]
+        worse = np.quantile(strangeness, 1 - UNFAMILIAR_SHARE, method="lower")
+        return self.learner.parts(found, count), float(worse)
 
     @property
     def _scale(self) -> Scale:
         return self.settings.adjusted(self.scale)
 
     def _part(self, raster: Raster, plane: int, core: Window) -> Part:
-        return windows.read_part(self.prepare(raster), self._scale, plane, core)
+        return windows.read_part(raster, self._scale, plane, core)
 
     def _label_places(
         self,
@@ -208,6 +222,9 @@ class Segmenter:
         if raster.valid is not None:
             labels = np.where(raster.valid, labels, np.uint16(UNLABELLED))
         shares = {"confidence": found.confidence, "rims": found.rims}
+        if found.strangeness > 1:
+            shares["confidence"] = found.confidence / found.strangeness**_DISTRUST
+            shares["unfamiliar"] = np.ones((1, 1), np.float32)
         shares |= {
             f"probability-{id}": each for id, each in found.probabilities.items() if probabilities
         }

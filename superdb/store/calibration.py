@@ -1,5 +1,6 @@
 """Each image's bands, values and scale, and the collection's calibration that follows from them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from statistics import median_low
@@ -23,7 +24,8 @@ from superdb.formats.images.opening import open_raster
 from superdb.store.database import Connection, scalar
 
 _COLUMNS = (
-    "band_count, value_type, is_colour, low, high, pixel_metres, pages_are_bands, chosen_bands"
+    "band_count, value_type, is_colour, low, high, pixel_metres, pages_are_bands, chosen_bands, "
+    "band_names, pixel_aspect"
 )
 
 
@@ -56,6 +58,9 @@ def admit(
             Calibration.of(others).check_bands(len(facts.bands), name)
         update = "UPDATE image_facts SET chosen_bands = %s WHERE band_count = %s"
         connection.execute(update, [chosen and list(chosen), facts.band_count])
+    if facts.band_names:
+        named = _facts(connection, "band_names <> '{}' AND image_id <> %s LIMIT 9", image_id)
+        Calibration.of(named).check_names(facts.band_names, name)
     if facts.pixel_metres:
         scaled = _facts(connection, "pixel_metres > 0 AND image_id <> %s LIMIT 9", image_id)
         Calibration.of(scaled).check_size(facts.pixel_metres, name)
@@ -83,15 +88,19 @@ def of_build(connection: Connection, build_name: str) -> Calibration | None:
     return Calibration.from_json(row[0]) if row[0] else Calibration()
 
 
-def zooms(connection: Connection, image_ids: Sequence[int]) -> dict[int, float]:
-    """By image that states its pixel size: the factor by which builds see it enlarged."""
+def zooms(connection: Connection, image_ids: Sequence[int]) -> dict[int, tuple[float, float]]:
+    """By image that states its pixel size: the factors by which builds see its width and its
+    height enlarged."""
     fitted = current(connection) or Calibration()
     rows = connection.execute(
-        """SELECT image_id, pixel_metres FROM image_facts
+        """SELECT image_id, pixel_metres, pixel_aspect FROM image_facts
            WHERE image_id = ANY(%s) AND pixel_metres > 0""",
         [list(image_ids)],
     )
-    return {image_id: fitted.zoom_for(metres) for image_id, metres in rows}
+    factors = (
+        (id, fitted.zoom_for(size), fitted.stretch_for(aspect) ** 0.5) for id, size, aspect in rows
+    )
+    return {id: (zoom / stretch, zoom * stretch) for id, zoom, stretch in factors}
 
 
 def typical_area(connection: Connection, image_ids: Sequence[int]) -> tuple[float, bool]:
@@ -101,7 +110,7 @@ def typical_area(connection: Connection, image_ids: Sequence[int]) -> tuple[floa
         "SELECT id, width, height FROM images WHERE id = ANY(%s)", [list(image_ids)]
     )
     return median_low(
-        width * height * enlarged.get(id, 1) ** 2 for id, width, height in rows
+        width * height * math.prod(enlarged.get(id, ())) for id, width, height in rows
     ), bool(enlarged)
 
 
@@ -163,8 +172,10 @@ def _facts(connection: Connection, condition: str, *values: Any) -> list[ImageFa
             metres,
             paged,
             chosen and tuple(chosen),
+            tuple(names),
+            aspect,
         )
-        for count, value_type, is_colour, low, high, metres, paged, chosen in rows
+        for count, value_type, is_colour, low, high, metres, paged, chosen, names, aspect in rows
     ]
 
 
@@ -174,11 +185,12 @@ def record(connection: Connection, image_id: int, facts: ImageFacts) -> None:
         *(image_id, facts.band_count, facts.value_type, facts.is_colour),
         *(levels and list(levels.low), levels and list(levels.high)),
         *(facts.pixel_metres, facts.pages_are_bands, chosen and list(chosen)),
+        *(list(facts.band_names), facts.pixel_aspect),
     )
     new = ", ".join(f"excluded.{column}" for column in _COLUMNS.split(", "))
     connection.execute(
         f"""INSERT INTO image_facts (image_id, {_COLUMNS})
-            VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s)
+            VALUES ({", ".join(["%s"] * len(values))})
             ON CONFLICT (image_id) DO UPDATE SET ({_COLUMNS}) = ({new})""",
         values,
     )

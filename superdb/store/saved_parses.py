@@ -33,8 +33,8 @@ def _save_plane(
     parse_id = scalar(
         connection,
         """INSERT INTO parses (name, sha256, path, method, height, width, pixel_area, unit, slice,
-                               version, segmenter, scale)
-           VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING id""",
+                               version, segmenter, scale, unfamiliar)
+           VALUES (%s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s, %s) RETURNING id""",
         *identity,
         path,
         parse.method,

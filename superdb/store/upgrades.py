@@ -13,6 +13,7 @@ from superdb.core.workers import Workers
 from superdb.formats.images.decoding import decode_photo
 from superdb.formats.images.opening import open_raster
 from superdb.formats.images.pieces import Piece
+from superdb.formats.images.tiff import open_tiff
 from superdb.formats.images.tiff_writing import encode_raster
 from superdb.store import calibration, catalogue, classes, images, mask_objects, masks, sources
 from superdb.store.database import Connection, Database, scalar
@@ -49,6 +50,20 @@ def reread_images(database: Database, _workers: object) -> None:
                 update = "UPDATE images SET pixel_sha256 = %s WHERE id = %s"
                 connection.execute(update, [raster.digest, image_id])
                 connection.execute("DELETE FROM build_images WHERE image_id = %s", [image_id])
+
+
+def note_names_and_shapes(database: Database, _workers: object) -> None:
+    """0.3.0 kept neither the names of a TIFF's bands nor the shape of its pixels."""
+    tiffs = "SELECT id FROM images WHERE substring(data FOR 2) IN ('II', 'MM')"
+    for image_id in _ids(database, tiffs):
+        with database.transaction() as connection:
+            name, data = catalogue.original(connection, image_id) or ("", b"")
+            raster = open_tiff(data, name)
+            size = raster.pixel_size
+            connection.execute(
+                "UPDATE image_facts SET band_names = %s, pixel_aspect = %s WHERE image_id = %s",
+                [list(raster.band_names), size and size.height / size.width, image_id],
+            )
 
 
 def complete_readings(database: Database, _workers: object) -> None:

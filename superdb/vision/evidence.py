@@ -12,7 +12,7 @@ from superdb.vision.resizing import resize_labels
 
 def as_evidence(raster: Raster, annotation: Annotation) -> tuple[Raster, Annotation]:
     """At the collection's pixel size, with no-data unlabelled. A photo is returned as it is."""
-    if raster.zoom != 1:
+    if raster.zoomed_shape != raster.shape:
         raster = raster.zoomed()
         objects = annotation.objects
         annotation = replace(

@@ -59,6 +59,7 @@ def _complete_builds(database: Database, workers: Workers) -> None:
 _STEPS: dict[str, Callable[[Database, Workers], None]] = {
     "image facts": upgrades.reread_images,
     "readings": upgrades.complete_readings,
+    "names and shapes": upgrades.note_names_and_shapes,
     "sources": upgrades.find_sources,
     "object measurements": upgrades.measure_masks,
     "builds": _complete_builds,

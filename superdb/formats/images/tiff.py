@@ -78,6 +78,7 @@ def open_tiff(file: Path | bytes, name: str | None = None, raw: bool = False) ->
             has_alpha=isinstance(samples, _Masked)
             or (not raw and samples.shape[2] == bands and _has_alpha(page, source)),
             is_large=is_large,
+            band_names=tiff_tags.band_names(tiff, page, bands),
         )
 
 

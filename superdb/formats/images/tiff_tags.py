@@ -2,6 +2,7 @@
 
 import io
 import math
+from collections.abc import Sequence
 from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any
@@ -13,7 +14,7 @@ from superdb.core.geometry import METRES, PixelSize, Position, unit_named
 
 _PIXEL_SCALE, _TIE_POINTS, _TRANSFORMATION = 33550, 33922, 34264
 _KEYS, _NUMBERS, _TEXT = 34735, 34736, 34737
-_NO_DATA = 42113
+_METADATA, _NO_DATA = 42112, 42113
 # GeoTIFF's keys, and some of their values
 _MODEL, _PROJECTED, _GEOGRAPHIC = 1024, 1, 2
 _ANCHOR, _CORNER, _CENTRE = 1025, 1, 2
@@ -28,6 +29,41 @@ _LARGEST_BARE_PIXEL = 8e-6
 def no_data(page: Any) -> float | None:
     text = page.tags.valueof(_NO_DATA, "").strip()
     return float(text.replace(",", ".")) if text else None
+
+
+def band_names(tiff: TiffFile, page: Any, count: int) -> tuple[str, ...]:
+    """As OME, GDAL or ImageJ gives them. Empty unless each of several bands has its own."""
+    if count < 2:
+        return ()
+    names: list[Any]
+    if tiff.is_ome:
+        channels = _xml(tiff.ome_metadata or "").iterfind("{*}Image[1]/{*}Pixels/{*}Channel")
+        names = [each.get("Name") for each in channels]
+    elif described := page.tags.valueof(_METADATA):
+        items = _xml(described).iterfind("Item[@role='description'][@sample]")
+        names = [each.text for each in sorted(items, key=lambda each: int(each.get("sample")))]
+    else:  # ImageJ labels each page, so they name channels only if they repeat with each slice
+        names = list((tiff.imagej_metadata or {}).get("Labels") or ())
+        names = names[:count] * (names == names[:count] * (len(names) // count))
+    names = [" ".join("".join(filter(str.isprintable, each or "")).split()) for each in names]
+    return tuple(names) if all(names) and len(names) == len(set(names)) == count else ()
+
+
+def band_names_tag(names: Sequence[str]) -> tuple:
+    """Where GDAL, and so QGIS, looks for them."""
+    from xml.etree.ElementTree import Element, SubElement, tostring
+
+    root = Element("GDALMetadata")
+    for number, name in enumerate(names):
+        item = SubElement(root, "Item", name="DESCRIPTION", sample=str(number), role="description")
+        item.text = name
+    return _METADATA, "s", 0, tostring(root), True
+
+
+def _xml(text: str) -> Any:
+    from defusedxml.ElementTree import fromstring
+
+    return fromstring(text)
 
 
 def position(page: Any) -> Position | None:
@@ -131,9 +167,7 @@ def _size(height: Any, width: Any, unit: Any, depth: Any = None) -> PixelSize | 
 
 
 def _ome_size(xml: str) -> PixelSize | None:
-    from defusedxml.ElementTree import fromstring
-
-    pixels = fromstring(xml).find(".//{*}Pixels")
+    pixels = _xml(xml).find(".//{*}Pixels")
     if pixels is None:
         return None
     unit = unit_named(pixels.get("PhysicalSizeXUnit", "µm"))

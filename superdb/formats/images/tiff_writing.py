@@ -12,7 +12,7 @@ import tifffile
 from superdb.core.geometry import METRES, Window
 from superdb.core.raster import Raster
 from superdb.core.tiling import grid
-from superdb.formats.images.tiff_tags import tags_for
+from superdb.formats.images.tiff_tags import band_names_tag, tags_for
 
 TILE = 512
 _BIG_BYTES = 2**32 - 2**28  # before compression, since the file's size is not known in advance
@@ -25,7 +25,8 @@ def encode_raster(raster: Raster) -> bytes:
     bands = samples.shape[2]
     colours = 3 if raster.is_colour and raster.band_count >= 3 else 1
     extras = ["unspecified"] * (raster.band_count - colours) + ["unassalpha"] * raster.has_alpha
-    file = io.BytesIO()
+    file, described = io.BytesIO(), _described(raster, raster.no_data, {})
+    described["extratags"] += [band_names_tag(raster.band_names)] if raster.band_names else []
     tifffile.imwrite(
         file,
         samples if bands > 1 else samples[..., 0],
@@ -36,7 +37,7 @@ def encode_raster(raster: Raster) -> bytes:
         compressionargs={"level": 1},
         predictor=samples.dtype.kind != "f" and samples.itemsize < 8,
         maxworkers=1,
-        **_described(raster, raster.no_data, {}),
+        **described,
     )
     return file.getvalue()
 
@@ -71,7 +72,7 @@ def write_like(
     if is_imagej and channels:
         metadata |= {"mode": "grayscale", "Labels": list(channels) * raster.planes}
     options = _described(raster, no_data, metadata)
-    options["extratags"] += [*tags, *([_band_names(channels)] if channels else [])]
+    options["extratags"] += [*tags, *([band_names_tag(channels)] if channels else [])]
     if colours is not None and not (is_imagej and dtype is not np.uint8):
         options["colormap"] = colours.T.astype(np.uint16) * 257
 
@@ -111,14 +112,3 @@ def _described(raster: Raster, no_data: float | None, metadata: dict[str, Any]) 
         options["resolution"] = 1 / (size.width * factor), 1 / (size.height * factor)
         options["resolutionunit"] = "none"
     return options | {"metadata": metadata}
-
-
-def _band_names(channels: tuple[str, ...]) -> tuple:
-    """The tag in which GDAL, and so QGIS, looks for them."""
-    from xml.etree.ElementTree import Element, SubElement, tostring
-
-    root = Element("GDALMetadata")
-    for number, name in enumerate(channels):
-        item = SubElement(root, "Item", name="DESCRIPTION", sample=str(number), role="description")
-        item.text = name
-    return 42112, "s", 0, tostring(root), True

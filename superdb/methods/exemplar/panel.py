@@ -50,7 +50,7 @@ def _expected_panel(connection: Connection, build: Build) -> list[int]:
 def viewer(build: Build, image: StoredImage, threads: int) -> Viewer:
     encoder = weights.load_encoder(Checkpoint(**build.parameters["encoder"]), threads)
     scale = Scale(**build.parameters.get("scale", {})).of(image.raster)
-    return Viewer(image.raster, image.annotation, scale, encoder.layers)
+    return Viewer(image.raster, image.annotation, scale, encoder)
 
 
 def write_if_wanted(connection: Connection, build: Build, image_id: int, viewer: Viewer) -> None:

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from superdb.core.calibration import Calibration
 from superdb.core.limits import UNLABELLED
+from superdb.core.raster import Adaptation, Raster
 from superdb.encoders import weights
 from superdb.encoders.protocol import Checkpoint
 from superdb.methods.base import Labelling, NoEvidenceError, Query, Reasons
@@ -20,6 +22,7 @@ from superdb.methods.exemplar.pixels.filters import filter_scales, responses_at
 from superdb.methods.exemplar.pixels.labelling import PixelStage
 from superdb.methods.exemplar.pixels.model import PATCH_SHARPNESS, PixelModel
 from superdb.methods.exemplar.settings import ExemplarSettings
+from superdb.methods.scale import Scale
 from superdb.vision.resizing import move_point
 
 _LIKENESS_NEIGHBOURS = 10  # since an index may miss the very nearest
@@ -54,6 +57,16 @@ class ExemplarLabeller:
     def _refines(self) -> bool:
         return bool(self.model and self.model.choices.refines)
 
+    def adapted(
+        self, raster: Raster, calibration: Calibration, scale: Scale, threads: int
+    ) -> Raster:
+        if not (usual := self.model and self.model.usual):
+            return raster
+        # The same numbers must give the same answer, whatever their type.
+        plain = replace(raster, levels=calibration.levels) if calibration.levels else raster
+        is_sized = raster.zoom_is_stated or bool(raster.pixel_size and calibration.pixel_metres)
+        return usual.adapted(plain, scale, weights.load_encoder(self.encoder, threads), is_sized)
+
     def gather(self, query: Query, settings: ExemplarSettings) -> Findings:
         layers, image = layers_of(self.encoder, query), query.raster.rgb
         matches = (
@@ -66,6 +79,12 @@ class ExemplarLabeller:
     ) -> Labelling:
         if not (self.search or self.taught_model):
             raise NoEvidenceError("exemplars")
+        labelling = self._label(found, settings, with_probabilities)
+        return replace(labelling, strangeness=self.strangeness(found))
+
+    def _label(
+        self, found: Findings, settings: ExemplarSettings, with_probabilities: bool
+    ) -> Labelling:
         stage = self._pixel_stage(found, settings)
         fine = stage and stage.label(self.taught_model, found.query.threads, with_probabilities)
         if fine and self._refines:
@@ -104,11 +123,15 @@ class ExemplarLabeller:
             return replace(self, digest=digest, taught_model=strokes.taught(self.model, examples))
         return replace(self, digest=digest, taught_exemplars=Neighbours.unstored(examples))
 
-    def parts(self, queries: Sequence[Query], count: int) -> np.ndarray:
-        tokens = [
-            layers_of(self.encoder, each)[0].reshape(-1, self.encoder.width) for each in queries
-        ]
+    def parts(self, found: Sequence[Findings], count: int) -> np.ndarray:
+        tokens = [each.layers[0].reshape(-1, self.encoder.width) for each in found]
         return query_centres(np.vstack(tokens), count)
+
+    def strangeness(self, found: Findings) -> float:
+        if not (found.matches and self.model and (usual := self.model.usual)):
+            return 0
+        unlike = usual.strangeness(found.matches.distance, found.layers[0, ..., 0].size)
+        return max(unlike, (found.query.raster.adaptation or Adaptation()).strangeness)
 
     def likeness(self, parts: np.ndarray) -> np.ndarray:
         assert self.search

@@ -35,10 +35,12 @@ class View:
     weights: np.ndarray  # the labelled pixels that each stands for
     rims: np.ndarray  # NaN where unknown
     responses: np.ndarray  # (samples, filters) float32
+    looks: dict[str, np.ndarray]  # of the image itself: what new ones are compared with
 
 
 def write(connection: Connection, build: Build, image_id: int, view: View) -> None:
     arrays = {"layers": view.layers.astype(np.float16), "guide": view.guide, "window": view.window}
+    arrays |= view.looks
     connection.execute(
         """INSERT INTO patch_grids (build_id, image_id, copy, bands, is_strokes, arrays)
            VALUES (%s, %s, %s, %s, %s, %b)""",
@@ -150,9 +152,9 @@ def _view(copy: int, bands: int, is_strokes: bool, grid: bytes, count: int, pack
     y, x, classes = rows["whole"].astype(int).T
     weights, rims = (rows["real"][:, n].astype(np.float32) for n in (0, 1))
     rims, responses = np.where(rims == _NO_RIM, np.nan, rims), rows["responses"].astype(np.float32)
-    window, layers = Window(*arrays["window"].tolist()), arrays["layers"].astype(np.float32)
+    window, layers = Window(*arrays.pop("window").tolist()), arrays.pop("layers").astype(np.float32)
     samples = y, x, classes, weights, rims, responses
-    return View(copy, window, bands, is_strokes, layers, arrays["guide"], *samples)
+    return View(copy, window, bands, is_strokes, layers, arrays.pop("guide"), *samples, arrays)
 
 
 def most_alike(

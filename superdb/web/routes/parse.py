@@ -30,11 +30,12 @@ async def parse(
             raise SuperdbError(
                 f"{name}: a stack or a very large scene has no {format} file. Use `superdb parse`."
             )
+        flag = {"X-Unfamiliar": str(result.unfamiliar).lower()}
         if format == "labelme":
             result.record(read_back(format, result.annotation))
-            return JSONResponse(labelme_document(result.annotation, name))
+            return JSONResponse(labelme_document(result.annotation, name), headers=flag)
         result.record()
         mask = labels_png(result.labels, result.colours, result.classes)
-        return Response(mask, media_type="image/png")
+        return Response(mask, headers=flag, media_type="image/png")
 
     return await app.parsing.run(work)

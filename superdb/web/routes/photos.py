@@ -149,7 +149,7 @@ async def guess(
             return Response(status_code=204)
         rows, columns = found.labels.shape
         about = {"box": found.window.box, "step": found.step, "note": found.note}
-        header = json.dumps(about | {"rows": rows, "columns": columns})
+        header = json.dumps(about | {"caution": found.caution, "rows": rows, "columns": columns})
         return pictures.arrays([found.labels, found.confidence], {"X-Guess": header})
 
     return await app.parsing.run(work)

@@ -117,7 +117,9 @@ def _name_reasons(
 
     def box(support: Support) -> Box:
         """In the stored image's own pixels, not those of the collection's size."""
-        x, y, width, height = (each / zooms.get(support.image_id, 1) for each in support.box)
+        x, y, width, height = (
+            each / zoom for each, zoom in zip(support.box, zooms.get(support.image_id, (1, 1)) * 2)
+        )
         return int(x), int(y), math.ceil(width), math.ceil(height)
 
     def ranked(scores: dict[int, float]) -> dict[str, float]:

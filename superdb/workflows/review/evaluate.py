@@ -12,6 +12,7 @@ from PIL.Image import Image
 from superdb.core.errors import SuperdbError
 from superdb.core.limits import UNLABELLED
 from superdb.core.workers import Workers
+from superdb.evaluation.amounts import amounts_of
 from superdb.evaluation.boundaries import boundary_precision_recall
 from superdb.evaluation.metrics import Evaluation, ImageScore, count_confusion
 from superdb.evaluation.objects import match_objects
@@ -148,12 +149,17 @@ def _score(
     image, parses = held_out_parses(database, build, method, candidates, image_id)
     with database.connection() as connection:
         name = images.names(connection, [image_id])[image_id]
-    return [
-        ImageScore(
+
+    def score(found: Parse) -> ImageScore:
+        labels, truth = found.labels, image.annotation
+        confusion = count_confusion(labels, image.mask)
+        return ImageScore(
             name,
-            count_confusion(each.labels, image.mask),
-            *boundary_precision_recall(each.labels, image.mask),
-            match_objects(each.labels, each.objects, image.annotation, counted) if counted else {},
+            confusion,
+            *boundary_precision_recall(labels, image.mask),
+            match_objects(labels, found.objects, truth, counted) if counted else {},
+            amounts_of(labels, found.objects, truth, confusion, counted),
+            found.unfamiliar,
         )
-        for each in parses
-    ]
+
+    return list(map(score, parses))

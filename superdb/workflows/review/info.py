@@ -24,9 +24,13 @@ def info(database: Database) -> dict[str, Any]:
 
 
 def held_out_iou(database: Database) -> dict[int, float]:
-    """By class id, from 0 to 1. A class that nothing could be left out to test is missing."""
+    """By class id, from 0 to 1. A class that nothing could be left out to test is missing.
+
+    Strokes give none: they lie where a class is plain, and can score 100% with twice its area.
+    """
     with database.connection() as connection:
-        return _by_class(builds.fitted_summary(connection), "iou")
+        summary = builds.fitted_summary(connection)
+    return {} if summary and summary["from_strokes"] else _by_class(summary, "iou")
 
 
 def warnings(database: Database) -> list[str]:

@@ -34,6 +34,7 @@ _REPEAT = 0.95
 class Suggestion:
     path: Path
     novelty: float  # mean cosine distance from its parts to their nearest stored exemplars
+    unfamiliar: bool = False  # as a parse would flag it
 
 
 def suggest(
@@ -41,7 +42,7 @@ def suggest(
     workers: Workers,
     files: Sequence[Path],
     count: int,
-    cache: MutableMapping[Any, np.ndarray] | None = None,
+    cache: MutableMapping[Any, Any] | None = None,
 ) -> list[Suggestion]:
     """With nothing labelled yet, the most typical files come first. `cache` spares encoding."""
     method, cache = Method(), {} if cache is None else cache
@@ -57,36 +58,46 @@ def suggest(
         ]
     if not usable:
         raise SuperdbError("None of those files is a readable image.")
-    paths, parts, known = zip(*usable)
-    chosen = choose(parts, known, count)
-    return [Suggestion(paths[index], float(1 - known[index].mean())) for index in chosen]
+    paths, parts, known, flags = zip(*usable)
+    chosen = choose(parts, known, count, flags)
+    return [Suggestion(paths[n], float(1 - known[n].mean()), flags[n]) for n in chosen]
 
 
 def _look_at(
     database: Database,
     segmenter: Segmenter | None,
     stamp: object,
-    cache: MutableMapping[Any, np.ndarray],
+    cache: MutableMapping[Any, Any],
     file: Path,
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """An image's parts, and each one's likeness to the nearest stored exemplar."""
-    if (parts := cache.get((file, stamp))) is None:
-        try:
-            raster = open_raster(file) if segmenter else open_raster(file).preview(_PREVIEW_SIDE)
-            seeing = segmenter or segmenters.blank(database, raster, can_learn=False)
-            parts = cache[file, stamp] = seeing.parts(
-                seeing.prepare(raster, str(file)), _WINDOWS, _PARTS
-            )
-        except SuperdbError as error:
-            log.warning("Skipped: %s", error)
-            return None
-    return parts, segmenter.learner.likeness(parts) if segmenter else np.zeros(len(parts))
+) -> tuple[np.ndarray, np.ndarray, bool] | None:
+    """An image's parts, their likeness to the nearest stored exemplars, and its flag."""
+
+    def likeness(parts: np.ndarray) -> np.ndarray:
+        return segmenter.learner.likeness(parts) if segmenter else np.zeros(len(parts))
+
+    if (file, stamp) in cache:
+        parts, strangeness_a_novelty = cache[file, stamp]
+        known = likeness(parts)  # which rises as others like it are labelled
+        return parts, known, bool(strangeness_a_novelty * (1 - known.mean()) > 1)
+    try:
+        raster = open_raster(file) if segmenter else open_raster(file).preview(_PREVIEW_SIDE)
+        seeing = segmenter or segmenters.blank(database, raster, can_learn=False)
+        parts, strangeness = seeing.parts(seeing.prepare(raster, str(file), 1), _WINDOWS, _PARTS)
+    except SuperdbError as error:
+        log.warning("Skipped: %s", error)
+        return None
+    known = likeness(parts)
+    cache[file, stamp] = parts, strangeness / max(1 - known.mean(), 1e-6)
+    return parts, known, strangeness > 1
 
 
-def choose(parts: Sequence[np.ndarray], known: Sequence[np.ndarray], count: int) -> list[int]:
+def choose(
+    parts: Sequence[np.ndarray], known: Sequence[np.ndarray], count: int, unfamiliar: Sequence[bool]
+) -> list[int]:
     """Greedy facility location: each pick is the photo that brings all photos' parts nearest.
 
     It prefers what is unknown and common to a lone oddity, and a repeat of a pick gains nothing.
+    Unfamiliar photos go before all others.
     """
     targets, covered = np.vstack(parts), np.concatenate(known)
     sample = np.random.default_rng(0).permutation(len(targets))[:_MAX_TARGETS]
@@ -96,14 +107,18 @@ def choose(parts: Sequence[np.ndarray], known: Sequence[np.ndarray], count: int)
         return np.maximum(covered, (parts[index] @ targets.T).max(axis=0))
 
     # A gain can only shrink, so one that still leads when measured again is the greatest.
-    queue = [(-np.inf, index) for index, each in enumerate(known) if each.mean() < _REPEAT]
+    queue = sorted(
+        (not is_first, -np.inf, index)
+        for index, (each, is_first) in enumerate(zip(known, unfamiliar))
+        if is_first or each.mean() < _REPEAT
+    )
     chosen: list[int] = []
     while queue and len(chosen) < count:
-        _, index = heapq.heappop(queue)
+        group, _, index = heapq.heappop(queue)
         improved = covered_with(index)
         gain = float((improved - covered).sum())
-        if queue and gain < -queue[0][0]:
-            heapq.heappush(queue, (-gain, index))
+        if queue and (group, -gain) > queue[0][:2]:
+            heapq.heappush(queue, (group, -gain, index))
         elif all((parts[index] @ parts[pick].T).max(axis=1).mean() < _REPEAT for pick in chosen):
             chosen.append(index)
             covered = improved

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -94,6 +94,15 @@ class Matches:
     @property
     def classes(self) -> np.ndarray:
         return np.unique(np.concatenate([each.found.classes for each in self.neighbours]))
+
+    @cached_property
+    def distance(self) -> float:
+        """The mean cosine distance from a patch to its nearest exemplar."""
+        nearest = [
+            (self.tokens[tile][::2, ::2] @ each.found.embeddings.T).max(axis=2).ravel()
+            for (tile, _), each in zip(token_tiles(self.tokens.shape), self.neighbours)
+        ]
+        return float(1 - np.concatenate(nearest).mean())
 
     def planes(self, settings: ExemplarSettings, threads: int = 1) -> dict[int, np.ndarray]:
         """By class id: its scores at the guide's size. Classes that are absent are left out."""

@@ -24,6 +24,7 @@ class ScoredView:
     view: View
     scores: dict[int, np.ndarray]  # by class id, at each sample
     folds: np.ndarray  # of each sample
+    distance: float  # as `Matches` has it; NaN where there was nothing to compare with
 
 
 def at_samples(view: View, grid: np.ndarray) -> np.ndarray:
@@ -33,11 +34,12 @@ def at_samples(view: View, grid: np.ndarray) -> np.ndarray:
 
 
 def scored_by_others(view: View, others: Search, fold: int) -> ScoredView:
+    folds = np.full(len(view.y), fold)
     try:
-        scores = _scores(view, Matches.search(others, view.layers[0], view.guide))
+        matches = Matches.search(others, view.layers[0], view.guide)
     except NoEvidenceError:
-        scores = {}
-    return ScoredView(view, scores, np.full(len(view.y), fold))
+        return ScoredView(view, {}, folds, np.nan)
+    return ScoredView(view, _scores(view, matches), folds, matches.distance)
 
 
 def scored_by_parts(view: View, original: View, mask: np.ndarray) -> ScoredView:
@@ -50,14 +52,16 @@ def scored_by_parts(view: View, original: View, mask: np.ndarray) -> ScoredView:
     labelled = mask != UNLABELLED
     board = (parts(labelled.any(axis=1))[:, None] + parts(labelled.any(axis=0))) % FOLDS
     folds, scores = board[view.y, view.x].astype(int), dict[int, np.ndarray]()
+    distances = []
     for fold in range(FOLDS):
         if (own := folds == fold).any() and (labelled & (board != fold)).any():
             rest = np.where(board == fold, np.uint16(UNLABELLED), mask)
             cut = cut_exemplars(original.layers[0], rest)
             matches = Matches.among([cut], view.layers[0], view.guide)
+            distances.append(matches.distance)
             for class_id, values in _scores(view, matches).items():
                 scores.setdefault(class_id, np.zeros(len(own), np.float32))[own] = values[own]
-    return ScoredView(view, scores, folds)
+    return ScoredView(view, scores, folds, max(distances, default=np.nan))
 
 
 def _scores(view: View, matches: Matches) -> dict[int, np.ndarray]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from superdb.core.limits import UNLABELLED
 from superdb.core.workers import side_by_side
+from superdb.methods.exemplar.looks.usual import Usual
 from superdb.methods.exemplar.pixels.blending import HeldOut
 from superdb.methods.exemplar.pixels.filters import filter_scales
 from superdb.methods.exemplar.pixels.held_out import FOLDS, ScoredView, at_samples
@@ -64,7 +65,10 @@ def fit_model(views: Sequence[ScoredView], is_needed: bool, threads: int = 1) ->
     else:
         network, rehearsed = Network([]), np.zeros(0, int)
     rehearsal = labelled.inputs[rehearsed].astype(np.float16), labelled.labels[rehearsed]
-    return PixelModel(classes, scaling, network, rim_network, blend, choices, *rehearsal)
+    distances = [each.distance for each in views if each.view.copy == 0]
+    patches = float(np.median([each.layers[0, ..., 0].size for each in originals]))
+    usual = Usual.fit([each.looks for each in originals], distances, patches)
+    return PixelModel(classes, scaling, network, rim_network, blend, choices, usual, *rehearsal)
 
 
 def _trial(trainer: Trainer, pixels: Pixels, fold: int) -> HeldOut | None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from superdb.methods.exemplar.looks.usual import Usual
 from superdb.methods.exemplar.pixels.network import Network
 from superdb.vision.vectors import softmax
 
@@ -104,6 +105,7 @@ class PixelModel:
     rim_network: Network | None
     blend: Blend
     choices: Choices
+    usual: Usual | None = None  # None until an image is stored
     # A few training pixels, which keep a preview from forgetting the stored images.
     rehearsal_inputs: np.ndarray = field(default_factory=lambda: np.zeros(0))
     rehearsal_labels: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # in `classes`
@@ -126,7 +128,8 @@ class PixelModel:
         networks = {"network": self.network, "rim_network": self.rim_network or Network([])}
         layers = {f"{k}_{n}": each for k in networks for n, each in enumerate(networks[k].layers)}
         rehearsal = {name: getattr(self, name) for name in _REHEARSAL if with_rehearsal}
-        return vars(self.scaling) | layers | rehearsal
+        usual = self.usual.as_arrays() if self.usual else {}
+        return vars(self.scaling) | usual | layers | rehearsal
 
     @classmethod
     def of(cls, summary: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> PixelModel:
@@ -141,5 +144,6 @@ class PixelModel:
             rims if rims.layers else None,
             Blend(**summary["blend"]),
             Choices(*(summary[each.name] for each in fields(Choices))),
+            Usual.of(arrays),
             *(arrays[name] for name in _REHEARSAL if name in arrays),
         )

@@ -1,7 +1,6 @@
 """What the pixel stage learns from: a training image, and altered copies of parts of it."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +11,8 @@ from superdb.core.annotation import Annotation
 from superdb.core.geometry import Window
 from superdb.core.raster import Raster
 from superdb.core.samples import three_band_view
+from superdb.encoders.protocol import Encoder
+from superdb.methods.exemplar.looks.usual import looks_of
 from superdb.methods.exemplar.patches.upsampling import guide_of
 from superdb.methods.exemplar.pixels.filters import responses_at
 from superdb.methods.exemplar.pixels.sampling import draw_labelled, draw_samples, is_strokes
@@ -33,7 +34,7 @@ class Viewer:
     raster: Raster
     annotation: Annotation
     scale: Scale
-    encode: Callable[[np.ndarray, int, int], np.ndarray]  # as `Encoder.layers`
+    encoder: Encoder
 
     @cached_property
     def seen(self) -> Raster:
@@ -42,7 +43,7 @@ class Viewer:
 
     @cached_property
     def layers(self) -> np.ndarray:
-        return self.encode(self.seen.rgb, *self.scale.patch_grid(self.seen.shape))
+        return self.encoder.layers(self.seen.rgb, *self.scale.patch_grid(self.seen.shape))
 
     def views(self, copies: range) -> list[View]:
         """Copy 0 is the image as it is. Strokes get no other: resampling moves a thin one off its
@@ -81,6 +82,7 @@ class Viewer:
             guide,
             *samples,
             responses_at(values, *at),
+            {} if copy else looks_of(self.seen, self.scale, self.encoder),
         )
 
     def _altered(
@@ -103,7 +105,9 @@ class Viewer:
         # The filters have no direction, so only the encoder sees it turned. A photo stays upright.
         turns, step = int(random.integers(4)) * self.scale.is_fixed, int(random.choice([1, -1]))
         turned = np.ascontiguousarray(np.rot90(rgb[:, ::step], turns))
-        layers = self.encode(turned, *(max(round(each / patch), 1) for each in turned.shape[:2]))
+        layers = self.encoder.layers(
+            turned, *(max(round(each / patch), 1) for each in turned.shape[:2])
+        )
         return window, values, np.rot90(layers, -turns, (1, 2))[:, :, ::step], rgb
 
 

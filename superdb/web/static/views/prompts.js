@@ -37,6 +37,10 @@ function prompt(open, route, suspect) {
 
 export function showPrompts() {
   watch(
+    () => [showsGuess() && guess.value?.caution],
+    (caution) => (say("caution", caution ? `${caution} Don't trust this parse. Label some of it, and save.` : "").hidden = !caution),
+  );
+  watch(
     () => [state.cursor, state.layer, guess.value, guess.error, guess.isBehind, classes(), openPhoto(), state.sketches],
     () => say("caption", caption()).classList.toggle("busy", guess.isBehind),
   );
