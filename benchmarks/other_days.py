@@ -175,6 +175,8 @@ def main() -> None:
     options = parser.parse_args()
     bench = Bench(options.data.resolve(), options.work.resolve())
     sets = {name: changed(bench, name, "val") for name in SETS}
+    print("Cornea", np.round(cornea_counts(bench, "val"), 2))
+    print("Embryos", np.round(embryo_sizes(bench, "train"), 2))
     print("IoU", np.round([100 * each["unchanged"]["iou"] for each in sets.values()], 1))
     for title, row in summary(sets).items():
         kept = row.pop("kept")

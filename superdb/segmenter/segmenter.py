@@ -91,7 +91,7 @@ class Segmenter:
         if raster.adaptation and reading.get("bands") is None:
             return raster
         raster = self.calibration.fit(raster, name, **reading)
-        raster, scale = replace(raster, zoom=self._scale.working(raster)), self._scale.of(raster)
+        raster, scale = replace(raster, zoom=self._scale.working(raster)), self.scale.of(raster)
         with serial_blas:
             raster = self.labeller.adapted(raster, self.calibration, scale, threads or core_count())
         is_resampled = scale.is_fixed and raster.zoomed_shape != raster.shape

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 import pytest
@@ -100,8 +102,9 @@ def test_a_copys_tokens_and_filters_lie_over_its_labels():
     def brightness(rgb, rows, columns):
         return np.stack([cv2.resize(rgb, (columns, rows)).astype(np.float32)] * 2)
 
+    encoder = SimpleNamespace(layers=brightness, middle=lambda *each: brightness(*each)[0])
     raster = Raster((60 + 120 * mask[..., None]).astype(np.uint8))
-    viewer = Viewer(raster, Annotation(mask), Scale(is_fixed=True, image_side=280), brightness)
+    viewer = Viewer(raster, Annotation(mask), Scale(is_fixed=True, image_side=280), encoder)
     for view in viewer.views(range(9)):
         assert (view.classes == mask[view.y, view.x]).all()
         for seen in (at_samples(view, view.layers[0])[:, 0], view.responses[:, 0]):

@@ -100,7 +100,7 @@ def test_no_data_is_no_area_and_is_an_edge():
 
 def test_a_stacks_table_says_that_it_counts_by_slice():
     slices = [measured(labels, plane={"z": z}) for z, labels in enumerate((0 * LABELS, LABELS))]
-    stack = Measurements.join(slices, {}, None)
+    stack = Measurements.join(slices, [{}, {}], None)
     rows = [(r["slice_z"], r["counted"], r["count"]) for r in stack.areas if r["class"] == "box"]
     assert rows == [(1, "slice by slice", 0), (2, "slice by slice", 1)]
     assert stack.count == 2

@@ -117,7 +117,7 @@ def test_with_no_test_split_it_cross_validates_and_says_so(empty, folder, tmp_pa
     assert "cross-validated" in result.protocol and "no test split" in result.protocol
     page = (tmp_path / "report" / "report.html").read_text()
     assert "&lt;b&gt;$x^$" in page and "<b>" not in page
-    assert page.count("data:image/") == 2 + 2 * 2
+    assert page.count("data:image/") == 4 + 2 * 2 and "Found area against true area" in page
 
 
 def test_an_empty_collection_says_what_to_do(empty):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
-from scenes import scene
+from scenes import scene, write_pair
 
 import superdb
 from superdb.outputs.overlay import CAUTION_COLOUR
@@ -100,13 +100,12 @@ def test_one_very_bright_cell_does_not_put_out_the_others(cells):
     assert result.objects.max() == CELLS and not result.relit
 
 
-def test_brightness_that_tells_classes_apart_is_kept(empty):
+def test_brightness_that_tells_classes_apart_is_kept(empty, tmp_path):
     for seed in range(3):
         pixels, numbers = field(seed, (1500, 500))
-        mask = np.where(numbers > 0, 1 + numbers % 2, 0)
-        empty.add(
-            pixels, mask, str(seed), classes=["background", "bright", "dim"], builds="exemplars"
-        )
+        mask = np.where(numbers > 0, 1 + numbers % 2, 0).astype(np.uint8)
+        write_pair(tmp_path, str(seed), pixels, mask, ["background", "bright", "dim"])
+    empty.ingest(tmp_path, builds="exemplars")
     for signal, name in ((500, "dim"), (1500, "bright")):
         counts = {
             row["class"]: row["count"]

@@ -109,7 +109,7 @@ def test_a_file_holds_no_image_name_path_or_pickle(file):
     kinds = {name.rstrip("_012") for name in arrays if arrays[name] is not None}
     search = {"embeddings", "lengths", "classes", "areas", "priors", "cell_centres", "starts"}
     model = {"centres", "gains", "token_mean", "token_axes", "network", "rim_network"}
-    assert kinds == {"segmenter.json"} | search | model
+    assert kinds == {"segmenter.json"} | search | model | {"squares", "gauge", "limit"}
 
 
 def test_a_damaged_or_later_file_is_refused_by_name(cells, file, tmp_path):
@@ -142,7 +142,7 @@ def test_a_large_collection_is_exported_in_cells_of_bytes(stocked, tmp_path, mon
     assert (exact.labels == rounded.labels).mean() > 0.999
     assert np.abs(exact.confidence - rounded.confidence).mean() < 0.001
     with segmenters.current(stocked._database, Method()) as own:
-        queries = own.parts(open_raster(photo), 1, 20)
+        queries = own.parts(open_raster(photo), 1, 20)[0]
         stored, filed = (
             set(each.labeller.search.nearest(queries, 20).found.areas)
             for each in (own, exported.read(tmp_path / "file"))

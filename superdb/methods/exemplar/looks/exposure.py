@@ -37,7 +37,7 @@ def band_groups(raster: Raster) -> list[list[int]]:
 
 
 def squares_of(raster: Raster, groups: list[list[int]]) -> np.ndarray:
-    """(groups, rows, columns, 3): contrast, grain and level, in one plane. NaN at no-data."""
+    """(groups, rows, columns, 4): contrast, grain, level and edges, in a plane. NaN at no-data."""
     levels, samples = raster.shown_levels, raster.samples
     values = levels.unclipped(samples)
     if raster.valid is not None:
@@ -63,9 +63,16 @@ def _cells(plane: np.ndarray) -> np.ndarray:
 def _squares(plane: np.ndarray, least_grain: float) -> np.ndarray:
     cells, square = _cells(plane), np.ones((_SQUARE, _SQUARE), np.uint8)
     contrast = cv2.dilate(cells, square) - cv2.erode(cells, square)
-    roughness = cv2.blur(_cells(np.abs(plane - cv2.blur(plane, (3, 3)))), (3, 3))
+    smooth = cv2.blur(plane, (3, 3))
+    roughness = cv2.blur(_cells(cv2.absdiff(plane, smooth)), (3, 3))
+    edges = cv2.dilate(_cells(cv2.absdiff(smooth, cv2.blur(plane, (7, 7)))), square)
     grain = np.maximum(cv2.erode(roughness, square), _LEAST_GRAIN * contrast + 1e-12)
-    parts = contrast, np.maximum(grain, np.float32(least_grain)), cv2.blur(cells, square.shape)
+    parts = (
+        contrast,
+        np.maximum(grain, np.float32(least_grain)),
+        cv2.blur(cells, square.shape),
+        edges,
+    )
     return np.dstack([each[::_STRIDE, ::_STRIDE] for each in parts])
 
 
@@ -74,13 +81,13 @@ def has_structure(squares: np.ndarray) -> np.ndarray:
 
 
 def drawn(squares: np.ndarray) -> np.ndarray:
-    """(2, count, 3), from one group's squares: some with structure, and some of any kind.
+    """(2, count, 4), from one group's squares: some with structure, and some of any kind.
 
     They are evenly spaced by contrast, and NaN where there is none.
     """
-    squares = squares.reshape(-1, 3)
+    squares = squares.reshape(-1, 4)
     squares = squares[np.argsort(squares[:, 0], kind="stable")][: np.isfinite(squares[:, 0]).sum()]
-    found = np.full((2, _DRAWN, 3), np.nan, np.float32)
+    found = np.full((2, _DRAWN, 4), np.nan, np.float32)
     for row, kept in zip(found, (squares[has_structure(squares)], squares)):
         if len(kept):
             row[:] = kept[((np.arange(_DRAWN) + 0.5) * len(kept) / _DRAWN).astype(int)]
@@ -91,7 +98,7 @@ def drawn(squares: np.ndarray) -> np.ndarray:
 class Exposures:
     """Of one group of bands, in the labelled images."""
 
-    stored: np.ndarray  # (images, 2, count, 3), as `drawn` gives them
+    stored: np.ndarray  # (images, 2, count, 4), as `drawn` gives them
 
     def correction(self, squares: np.ndarray) -> tuple[float, float]:
         """The gain, and the offset to add after it. They are 1 and 0 unless others do better."""
@@ -104,27 +111,27 @@ class Exposures:
         offsets = self._axes[2] - gains[:, None] * np.median(own[:, 2])
         scores = self._likelihood(own, gains[:, None], offsets)
         row, column = np.unravel_index(scores.argmax(), scores.shape)
-        count = np.count_nonzero(has_structure(squares)) if self._kind == 0 else squares.size / 3
+        count = np.count_nonzero(has_structure(squares)) if self._kind == 0 else len(squares)
         lead = scores[row, column] - self._likelihood(own, np.ones(1), np.zeros(1))[0]
         if lead * count / (count + _DOUBT) < _MARGIN * (1 + abs(np.log(gains[row]))):
             return 1, 0
         return float(gains[row]), float(offsets[row, column])
 
     def sharpness(self, squares: np.ndarray) -> float:
-        """Grain over contrast, as a multiple of the least in a labelled image. NaN if unknown."""
-        own, stored = drawn(squares)[self._kind], self._voters.reshape(-1, _DRAWN, 3)
+        """Edges over contrast, as a multiple of the least in a labelled image. NaN if unknown."""
+        own, stored = drawn(squares)[self._kind], self._voters.reshape(-1, _DRAWN, 4)
         if not (len(stored) and own[:, 0].min() > 0 and stored[..., 0].min() > 0):
             return np.nan
-        least = np.median(stored[..., 1] / stored[..., 0], axis=1).min()
-        return float(np.median(own[:, 1] / own[:, 0]) / least)
+        least = np.median(stored[..., 3] / stored[..., 0], axis=1).min()
+        return float((np.median(own[:, 3] / own[:, 0]) + 1e-6) / (least + 1e-6))
 
     def differences(self, squares: np.ndarray) -> list[str]:
         """In words, how an image lies outside all of the labelled ones."""
         own = drawn(squares)
         if np.isnan(own[self._kind]).any():
             return ["it shows almost nothing but noise"]
-        contrast, grain, level = np.median(own[self._kind], axis=0)
-        stored = np.median(self._voters.reshape(-1, _DRAWN, 3), axis=1)
+        contrast, grain, level, _ = np.median(own[self._kind], axis=0)
+        stored = np.median(self._voters.reshape(-1, _DRAWN, 4), axis=1)
         if not len(stored) or not contrast:
             return []
         noise, reach = stored[:, 1] / (stored[:, 0] + 1e-12), np.median(stored[:, 0]) / 2
@@ -145,7 +152,7 @@ class Exposures:
     @cached_property
     def _voters(self) -> np.ndarray:
         squares = self.stored[:, self._kind]
-        return squares[squares[:, -1, 0] > 0].reshape(-1, 3)
+        return squares[squares[:, -1, 0] > 0].reshape(-1, 4)
 
     @cached_property
     def _widths(self) -> np.ndarray:
@@ -184,7 +191,7 @@ class Exposures:
     def _as_empty(self, own: np.ndarray) -> tuple[float, float]:
         """Noise is never amplified. It is put where the plainest stored squares are."""
         stored = self.stored[np.isfinite(self.stored[:, 1, 0, 0]), 1]
-        _, grain, level = np.median(own, axis=0)
+        _, grain, level, _ = np.median(own, axis=0)
         gain = float(min(1, _MOST_EMPTY_GRAIN * np.median(stored[..., 1], axis=1).max() / grain))
         plain, reach = stored[:, : _DRAWN // 4, 2], self._widths[2]
         is_known = np.abs(stored[..., 2] - level).min() < reach / 4

@@ -29,15 +29,16 @@ _BUSY_SQUARES = 11  # along a side: about what a probe sees
 # The limit of familiarity lies this far beyond the strangest held-out image, and farther where
 # there are few. One odd labelled image may not make everything familiar.
 _LEAST_MARGIN, _MARGIN_OF_ONE, _MOST_MEDIANS = 0.08, 0.6, 2
+_LEAST_LIMIT = 0.2  # or, after a few nearly equal images, a sparser field would be unfamiliar
 _CONTEXT_POWER, _MOST_ALLOWANCE = 0.2, 1.4
-_LEAST_SHARPNESS = 0.55
+_LEAST_SHARPNESS = 0.55  # of the least sharp labelled image
 
 
 @dataclass(frozen=True)
 class Survey:
     """The squares of some windows of some planes."""
 
-    squares: np.ndarray  # (groups, count, 3)
+    squares: np.ndarray  # (groups, count, 4)
     busiest: tuple[int, Window] | None  # the plane and the spot with most structure, if any has
 
     @classmethod
@@ -49,7 +50,7 @@ class Survey:
         for number in np.random.default_rng(0).permutation(len(places))[:count]:
             plane, window = places[number]
             squares = squares_of(raster.plane(plane).read(window).zoomed(zoom), band_groups(raster))
-            found.append(squares.reshape(len(squares), -1, 3))
+            found.append(squares.reshape(len(squares), -1, squares.shape[-1]))
             busy = np.sqrt(np.where(has_structure(squares), squares[..., 0], 0).sum(axis=0))
             busy = cv2.blur(busy, (_BUSY_SQUARES,) * 2, borderType=cv2.BORDER_CONSTANT)
             if busy.max() > best:
@@ -65,13 +66,13 @@ def looks_of(seen: Raster, scale: Scale, encoder: Encoder) -> dict[str, np.ndarr
     survey = Survey.of(seen, [0], 1)
     looks = {"squares": np.array([drawn(each) for each in survey.squares])}
     if scale.is_fixed and survey.busiest:
-        looks["lessons"] = Prober(seen, survey.busiest[1], scale.patch_side, encoder).lessons()
+        looks["lessons"] = Prober(seen, survey.busiest[1], scale, encoder).lessons()
     return looks
 
 
 @dataclass(frozen=True)
 class Usual:
-    squares: np.ndarray  # (groups, images, 2, count, 3)
+    squares: np.ndarray  # (groups, images, 2, count, 4)
     gauge: Gauge | None  # None for photos
     limit: float  # the distance from the stored exemplars past which an image is unfamiliar
     patches: float  # of a typical one
@@ -85,10 +86,11 @@ class Usual:
         squares = [each["squares"] for each in looks]
         margin = max(_LEAST_MARGIN, _MARGIN_OF_ONE / len(looks))
         known = [each for each in distances if not math.isnan(each)] or [1.0]
+        farthest = min(max(known), _MOST_MEDIANS * float(np.median(known)))
         return cls(
             np.stack([each for each in squares if each.shape == squares[0].shape], axis=1),
             Gauge.fit(np.array(lessons)) if lessons else None,
-            min(max(known), _MOST_MEDIANS * float(np.median(known))) * (1 + margin),
+            max(farthest * (1 + margin), _LEAST_LIMIT),
             patches,
         )
 
@@ -114,8 +116,8 @@ class Usual:
         octaves = reading = 0.0
         if self.gauge and survey.busiest and scale.is_fixed and not is_sized:
             plane, spot = survey.busiest
-            prober = Prober(lit.plane(plane), spot, scale.patch_side, encoder)
-            octaves, reading = self.gauge.search(prober.probe)
+            prober = Prober(lit.plane(plane), spot, scale, encoder)
+            octaves, reading = self.gauge.search(prober)
             if octaves:
                 lit, survey = self._relit(replace(raster, zoom=raster.zoom * 2**octaves))
         words = [
@@ -123,11 +125,11 @@ class Usual:
             for each, own in zip(self._exposures, survey.squares)
             for word in each.differences(own)
         ]
-        if self.gauge and abs(reading - octaves) > self.gauge.tolerance:
-            words.append(f"things in it look {'larger' if reading > octaves else 'smaller'}")
+        if reading:
+            words.append(f"things in it look {'larger' if reading > 0 else 'smaller'}")
         sharpness = [each.sharpness(own) for each, own in zip(self._exposures, survey.squares)]
         # An enlarged image is smooth as a matter of course.
-        blur = _LEAST_SHARPNESS / max(lit.zoom, 1) ** 2 / np.fmax.reduce(sharpness)
+        blur = _LEAST_SHARPNESS / max(lit.zoom, 1) / np.fmax.reduce(sharpness)
         words += ["it is blurrier"] * bool(blur > 1)
         is_relit = (lit.levels, lit.plane_levels) != (raster.levels, raster.plane_levels)
         found = Adaptation(
