@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,13 @@ import tifffile
 from PIL import Image
 
 from benchmarks import fine_sets
-from benchmarks.bench import Bench
+from benchmarks.bench import DATA_SETS, Bench
 from benchmarks.fine_sets import NO_LABEL, SETS, Pair
+from superdb.core.annotation import Annotation
+from superdb.core.raster import Adaptation
 from superdb.core.workers import Workers
+from superdb.evaluation.objects import match_objects
+from superdb.formats import read_dataset
 from superdb.formats.images.opening import open_raster
 from superdb.outputs.parse import Parse
 from superdb.segmenter import exported
@@ -74,6 +79,13 @@ def _label(segmenter: Segmenter, image: Any) -> Parse:
     return segmenter.label(open_raster(image), threads=1)
 
 
+def _image_iou(counts: np.ndarray) -> float:
+    """Over the classes that it shows, or one stray pixel of another would cost a third."""
+    both, true = counts.diagonal(), counts.sum(axis=1)
+    each = both / np.maximum(true + counts.sum(axis=0) - both, 1)
+    return float(each[1] if len(each) == 2 else each[true > 0].mean())
+
+
 def changed(bench: Bench, name: str, split: str) -> dict[str, Any]:
     """By change: the IoU, and for each image its own IoU and whether it was flagged."""
     segmenter, names = _fine_segmenter(bench, name), fine_sets.class_names(bench, name)
@@ -91,6 +103,10 @@ def changed(bench: Bench, name: str, split: str) -> dict[str, Any]:
             parse = _label(segmenter, other)
             found[title] = counts(parse.labels, truth), parse.unfamiliar
             if title == "unchanged":
+                as_it_is = replace(
+                    segmenter.calibration.fit(open_raster(image), ""), adaptation=Adaptation()
+                )
+                found["unadapted"] = counts(_label(segmenter, as_it_is).labels, mask), False
                 corner, crop = _corner(mask), _label(segmenter, image[_corner(mask)])
                 found["corner"] = counts(parse.labels[corner], mask[corner]), parse.unfamiliar
                 found["cropped"] = counts(crop.labels, mask[corner]), crop.unfamiliar
@@ -101,7 +117,7 @@ def changed(bench: Bench, name: str, split: str) -> dict[str, Any]:
         return {
             title: {
                 "iou": fine_sets.iou(sum(each[title][0] for each in scores)),
-                "images": [(fine_sets.iou(each[title][0]), each[title][1]) for each in scores],
+                "images": [(_image_iou(each[title][0]), each[title][1]) for each in scores],
             }
             for title in scores[0]
         }
@@ -118,19 +134,24 @@ def foreign(bench: Bench, name: str, split: str) -> float:
 
 
 def cornea_counts(bench: Bench, split: str) -> list[float]:
-    """At each of SIZES: the cells that are found, over those found at the usual size."""
+    """At each of SIZES: the cells that are found, over the true ones, where the masks are known."""
     folder = bench.data / "objects" / "cornea"
     segmenter = segmenter_of(bench, folder, "cornea", objects="cell")
-    images = [
-        np.asarray(Image.open(each)) for each in sorted((folder / split / "images").iterdir())
-    ]
+    samples = [each.read() for each in read_dataset(folder / split, objects="cell").entries]
+    (cell,) = (id for id, name in segmenter.classes.items() if name == "cell")
 
-    def count(size: float) -> int:
-        parses = (_label(segmenter, resized(size, each, each)[0]) for each in images)
-        return sum(int(each.objects.max()) for each in parses)
+    def count(size: float) -> float:
+        counts = []
+        for sample in samples:
+            image, labels = resized(size, sample.raster.rgb, sample.annotation.labels)
+            truth = Annotation(
+                labels, objects=resized(size, sample.raster.rgb, sample.annotation.objects)[1]
+            )
+            parse = _label(segmenter, image)
+            counts += match_objects(parse.labels, parse.objects, truth, [cell]).values()
+        return sum(each.found for each in counts) / sum(each.true for each in counts)
 
-    counts = list(Workers().map(count, SIZES, "cornea"))
-    return [each / counts[SIZES.index(1)] for each in counts]
+    return list(Workers().map(count, SIZES, "cornea"))
 
 
 def embryo_sizes(bench: Bench, split: str) -> list[list[float]]:
@@ -165,6 +186,30 @@ def summary(sets: dict[str, dict[str, Any]]) -> dict[str, Any]:
             "failed_and_flagged": sum(failed),
         }
     return rows
+
+
+def photos_flagged(bench: Bench, name: str) -> float:
+    with bench.open(name, "exemplars") as collection:
+        parses = collection.parse_many(bench.test_photos(name))
+        return float(np.mean([result.unfamiliar for _, result in parses]))
+
+
+def measure(bench: Bench) -> dict[str, Any]:
+    """The figures of docs/other-days.md."""
+    sets = {name: bench.result(changed, name, "test") for name in SETS}
+    return {
+        "changes": summary(sets),
+        "names": SETS,
+        "iou": {
+            key: np.mean([each[key]["iou"] for each in sets.values()])
+            for key in ("unchanged", "unadapted")
+        },
+        "foreign": [bench.result(foreign, name, "test") for name in SETS],
+        "photos": {name: bench.result(photos_flagged, name) for name in DATA_SETS},
+        "cornea": dict(zip(SIZES, bench.result(cornea_counts, "test"))),
+        "signals": SIGNALS,
+        "embryos": np.transpose(bench.result(embryo_sizes, "test")).tolist(),
+    }
 
 
 def main() -> None:

@@ -298,7 +298,7 @@ class Canvas:
         objects = self._stored_objects(plane, area, labels)
         if parse:
             labels = np.where(labels == UNLABELLED, parse.labels, labels)
-            if parse.norms:  # or they are connected regions, which people's labels may join
+            if any(each.told_apart for each in parse.norms.values()):  # else labels may join them
                 guessed = parse.objects
                 objects = np.zeros_like(guessed) if objects is None else objects
                 is_kept = (objects == 0) & (guessed > 0) & (labels == parse.labels)

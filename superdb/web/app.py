@@ -4,15 +4,16 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-import numpy as np
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
+from PIL import Image
 from starlette.exceptions import HTTPException
 
 from superdb.collection import Collection
 from superdb.core.errors import ConflictError, SuperdbError
+from superdb.formats.images.encoding import encode_image
 from superdb.web.guard import Guard
 from superdb.web.routes import ROUTERS
 from superdb.web.services import Services
@@ -40,7 +41,8 @@ def create_app(collection: Collection, token: str, files: Sequence[Path]) -> Gua
 def _warm_up(collection: Collection) -> None:
     """Loads the encoder. Should that fail, the first real parse reports why."""
     for method in collection.catalogue().overview()["methods"][:1]:
-        collection.parse(np.zeros((64, 64, 3), np.uint8), method)
+        canvas = collection.canvas(encode_image(Image.new("RGB", (64, 64)), "PNG"), "blank.png")
+        canvas.preview.parse(0, canvas.raster.whole, method)
 
 
 async def _answer_mistake(_: Request, error: Exception) -> JSONResponse:

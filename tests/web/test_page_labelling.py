@@ -57,6 +57,20 @@ def test_strokes_teach_an_empty_database_before_anything_is_stored(
     assert [empty.classes[labels[y, x]] for x, y in (IN_SKY, IN_GRASS)] == ["sky", MARKUP]
 
 
+def test_an_unfamiliar_photo_is_flagged_while_its_parse_is_on_show(few, visit, photo, tmp_path):
+    noise = np.random.default_rng(0).integers(256, size=PIXELS.shape, dtype=np.uint8)
+    Image.fromarray(noise).save(tmp_path / "noise.png")
+    me = visit(few)
+    me.open(photo)
+    me.settle()
+    expect(me("#caution")).to_be_hidden()
+    me.open(tmp_path / "noise.png")
+    expect(me("#caution")).to_contain_text("Unlike the labelled images: it shows almost nothing")
+    assert b",true\r\n" in me.download("measurements")[1].read("areas.csv")
+    me.choose("Labels")
+    expect(me("#caution")).to_be_hidden()
+
+
 def test_a_line_of_one_pixel_on_a_turned_24_megapixel_photo_is_stored_exactly(few, visit, tmp_path):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6

@@ -14,6 +14,7 @@ from superdb.core.raster import Raster
 from superdb.core.samples import fill_from_nearest
 
 _CELL, _SQUARE, _STRIDE = 4, 9, 4  # pixels, and then cells
+_NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 _DRAWN = 96  # squares of an image
 _STRUCTURE = 6  # contrast over grain. White noise reaches 4
 _LEAST_SHARE = 0.5  # of the labelled images must show structure for its lack to mean "empty"
@@ -23,8 +24,9 @@ _ROUNDING, _LEAST_GRAIN = 0.25, 0.002  # in whole values, and as a share of the 
 _WIDTHS, _FLOORS, _LEAST_DENSITY = (0.2, 0.3, 0.2), (0, 0.2, 0.02), 1e-3
 _BINS = 96, 24, 128
 _GAINS = 2 ** np.arange(-2.5, 2.51, 1 / 8)  # around the ratio of the typical contrasts
-_DOUBT = 16  # squares: so few can't make a speck of dust into a dim cell
-_MARGIN = 0.25  # in log likelihood a square, for any change and again for each e-fold of gain
+_ONE_SPECK = 12  # squares. A speck of dust must not be made into a dim cell
+_DOUBT = 16  # squares that are taken to speak for no change
+_MARGIN, _GAIN_MARGIN = 0.15, 0.35  # in log likelihood a square; the second for each e-fold
 _MOST_EMPTY_GRAIN = 2  # times that of the labelled images
 
 
@@ -61,7 +63,8 @@ def _cells(plane: np.ndarray) -> np.ndarray:
 
 
 def _squares(plane: np.ndarray, least_grain: float) -> np.ndarray:
-    cells, square = _cells(plane), np.ones((_SQUARE, _SQUARE), np.uint8)
+    unspotted = np.minimum(plane, cv2.dilate(plane, _NEIGHBOURS))  # a hot pixel is no structure
+    cells, square = _cells(unspotted), np.ones((_SQUARE, _SQUARE), np.uint8)
     contrast = cv2.dilate(cells, square) - cv2.erode(cells, square)
     smooth = cv2.blur(plane, (3, 3))
     roughness = cv2.blur(_cells(cv2.absdiff(plane, smooth)), (3, 3))
@@ -100,20 +103,25 @@ class Exposures:
 
     stored: np.ndarray  # (images, 2, count, 4), as `drawn` gives them
 
-    def correction(self, squares: np.ndarray) -> tuple[float, float]:
-        """The gain, and the offset to add after it. They are 1 and 0 unless others do better."""
+    def correction(self, squares: np.ndarray, doubt: float) -> tuple[float, float]:
+        """The gain, and the offset to add after it. They are 1 and 0 unless others do better.
+
+        `doubt` multiplies the margin by which they must.
+        """
         own, stored = drawn(squares)[self._kind], self._voters
         if not len(stored) or np.isnan(squares[..., 0]).all():
             return 1, 0
-        if np.isnan(own).any() or not own[:, 0].any():
+        count = np.count_nonzero(has_structure(squares)) if self._kind == 0 else len(squares)
+        if count <= min(_ONE_SPECK, len(squares) / 4) or not own[:, 0].any():
             return self._as_empty(drawn(squares)[1])
         gains = _GAINS * (_typical(stored) / _typical(own))
         offsets = self._axes[2] - gains[:, None] * np.median(own[:, 2])
         scores = self._likelihood(own, gains[:, None], offsets)
         row, column = np.unravel_index(scores.argmax(), scores.shape)
-        count = np.count_nonzero(has_structure(squares)) if self._kind == 0 else len(squares)
         lead = scores[row, column] - self._likelihood(own, np.ones(1), np.zeros(1))[0]
-        if lead * count / (count + _DOUBT) < _MARGIN * (1 + abs(np.log(gains[row]))):
+        if lead * count / (count + _DOUBT) < doubt * (
+            _MARGIN + _GAIN_MARGIN * abs(np.log(gains[row]))
+        ):
             return 1, 0
         return float(gains[row]), float(offsets[row, column])
 

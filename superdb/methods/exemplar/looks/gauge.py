@@ -105,13 +105,13 @@ class Gauge:
         """By how many octaves things look larger than in the labelled images."""
         return float(probe.mean(axis=0) @ self.weights[:-1] + self.weights[-1])
 
-    def search(self, prober: Prober) -> tuple[float, float]:
+    def search(self, prober: Prober, doubt: float) -> tuple[float, float]:
         """The octaves by which to enlarge an image, and by how many it then still looks too large.
 
-        Most images need only one probe.
+        Most images need only one probe. `doubt` multiplies the tolerance.
         """
         readings, octaves = {0.0: self.read(prober.probe(0))}, 0.0
-        if abs(readings[0]) < self.tolerance:
+        if abs(readings[0]) < doubt * self.tolerance:
             return 0, 0
         for _ in range(_MOST_STEPS):
             # A reading is the surer the nearer it is to 0.

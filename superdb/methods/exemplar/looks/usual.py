@@ -31,6 +31,7 @@ _BUSY_SQUARES = 11  # along a side: about what a probe sees
 _LEAST_MARGIN, _MARGIN_OF_ONE, _MOST_MEDIANS = 0.08, 0.6, 2
 _LEAST_LIMIT = 0.2  # or, after a few nearly equal images, a sparser field would be unfamiliar
 _CONTEXT_POWER, _MOST_ALLOWANCE = 0.2, 1.4
+_MOST_DOUBT = 2
 _LEAST_SHARPNESS = 0.55  # of the least sharp labelled image
 
 
@@ -112,14 +113,17 @@ class Usual:
         """With the levels and, unless it `is_sized` already, the zoom that suit it best."""
         if len(band_groups(raster)) != len(self.squares):  # the collection's bands are changing
             return raster
-        lit, survey = self._relit(raster)
+        # A part of a field may differ from whole ones by what it shows alone.
+        share = math.prod(scale.patch_grid(raster.zoomed_shape)) / self.patches
+        doubt = float(np.clip(share**-0.5, 1, _MOST_DOUBT))
+        lit, survey = self._relit(raster, doubt)
         octaves = reading = 0.0
         if self.gauge and survey.busiest and scale.is_fixed and not is_sized:
             plane, spot = survey.busiest
             prober = Prober(lit.plane(plane), spot, scale, encoder)
-            octaves, reading = self.gauge.search(prober)
+            octaves, reading = self.gauge.search(prober, doubt)
             if octaves:
-                lit, survey = self._relit(replace(raster, zoom=raster.zoom * 2**octaves))
+                lit, survey = self._relit(replace(raster, zoom=raster.zoom * 2**octaves), 1)
         words = [
             word
             for each, own in zip(self._exposures, survey.squares)
@@ -149,7 +153,7 @@ class Usual:
     def _exposures(self) -> list[Exposures]:
         return [Exposures(each) for each in self.squares]
 
-    def _relit(self, raster: Raster) -> tuple[Raster, Survey]:
+    def _relit(self, raster: Raster, doubt: float) -> tuple[Raster, Survey]:
         """Each time point has an exposure of its own, as a dye bleaches. Slices in depth share one,
         since a cell's dim cap is no cell. The survey is of the first time point with structure."""
         moments, usual = defaultdict[int, list[int]](list), raster.shown_levels
@@ -161,7 +165,7 @@ class Usual:
             for bands, exposures, squares in zip(
                 band_groups(raster), self._exposures, survey.squares
             ):
-                if (correction := exposures.correction(squares)) != (1, 0):
+                if (correction := exposures.correction(squares, doubt)) != (1, 0):
                     own = own.corrected(bands, *correction)
             levels |= dict.fromkeys(planes, own)
             surveys = surveys if surveys and surveys[0].busiest else [survey]
