@@ -31,6 +31,10 @@ def ingest(
         list[str] | None,
         Option(metavar="VALUE", help="A mask value, class or #colour that is unlabelled."),
     ] = None,
+    background: Annotated[
+        bool,
+        Option("--background", help="What is not painted is a class, even among strokes."),
+    ] = False,
     objects: Annotated[
         str | None,
         Option(metavar="CLASS", help="Masks number single objects of this class; 0 is background."),
@@ -82,6 +86,7 @@ def ingest(
             **reading,
             split=split,
             class_ids=class_ids,
+            background=background,
             bands=bands,
             pages=pages,
             forget_options=forget_options,

@@ -108,6 +108,7 @@ class Collection(Parser):
         classes: PathLike | None = None,
         class_ids: bool = False,
         ignore: Sequence[str | int] | str | int = (),
+        background: bool = False,
         objects: str | None = None,
         bands: Sequence[int] | str | None = None,
         pages: str | None = None,
@@ -140,6 +141,8 @@ class Collection(Parser):
             The masks' bare numbers are this collection's class ids.
         ignore : list
             Mask values, class names and "#rrggbb" colours that count as unlabelled.
+        background : bool
+            What is not painted is a class, even if the labels look like strokes or samples.
         objects : str, optional
             Masks number single objects, all of this class; 0 is "background".
         bands : list of int, optional
@@ -183,7 +186,7 @@ class Collection(Parser):
             magnification=magnification,
         )
         options = {"split": split, "classes": classes, "class_ids": class_ids, "ignore": ignore}
-        options |= {"objects": objects, "bands": bands, "pages": pages}
+        options |= {"background": background, "objects": objects, "bands": bands, "pages": pages}
         job = IngestJob.of(path, options | {"images": images, "masks": masks}, forget_options)
         accepted = [accept] if isinstance(accept, str) else accept
         return storing.ingest(

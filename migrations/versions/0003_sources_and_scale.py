@@ -17,6 +17,12 @@ CREATE INDEX ix_pieces_source_id ON pieces (source_id);
 ALTER TABLE image_facts ADD symmetry float8, ADD band_names text[] NOT NULL DEFAULT '{}',
     ADD pixel_aspect float8;
 ALTER TABLE parses ADD version text, ADD segmenter text, ADD scale float8, ADD unfamiliar boolean;
+ALTER TABLE classes ADD lacks_pixels boolean NOT NULL DEFAULT false;
+CREATE TABLE old_guesses (sha256 bytea PRIMARY KEY);
+COMMENT ON COLUMN classes.lacks_pixels IS
+    'Made again after a merge or a deletion, and not yet given back its pixels';
+COMMENT ON TABLE old_guesses IS 'What is kept of older guesses, and of those of removed images';
+COMMENT ON COLUMN old_guesses.sha256 IS 'Digest of the image and the labels together';
 COMMENT ON TABLE sources IS 'Stacks and large scenes, which are stored in pieces';
 COMMENT ON COLUMN sources.id IS 'Number of the source';
 COMMENT ON COLUMN sources.name IS 'The file''s stem';
@@ -52,14 +58,26 @@ SELECT unnest(ARRAY['readings', 'names and shapes', 'sources', 'builds'])
 WHERE EXISTS (SELECT FROM images) ON CONFLICT DO NOTHING"""
 
 
+# As superdb/store/loading.py does for each new index.
+_NO_AUTOVACUUM = """
+DO $$ DECLARE indexed regclass; BEGIN
+    FOR indexed IN SELECT indrelid FROM pg_index JOIN pg_class c ON c.oid = indexrelid
+        JOIN pg_am a ON a.oid = relam WHERE amname = 'hnsw' AND pg_partition_root(indrelid)
+        IN ('exemplars'::regclass, 'global_descriptors'::regclass)
+    LOOP EXECUTE 'ALTER TABLE ' || indexed || ' SET (autovacuum_enabled = false)'; END LOOP;
+END $$"""
+
+
 def upgrade() -> None:
+    op.execute(_NO_AUTOVACUUM)
     op.execute(_TABLES)
     op.execute(_PENDING)
 
 
 def downgrade() -> None:
     op.execute(
-        """DROP TABLE pieces, sources;
+        """DROP TABLE pieces, sources, old_guesses;
+           ALTER TABLE classes DROP lacks_pixels;
            DELETE FROM pixel_models; DELETE FROM pixel_samples; DELETE FROM patch_grids;
            ALTER TABLE patch_grids DROP copy, ADD quota integer NOT NULL,
                ADD PRIMARY KEY (build_id, image_id);

@@ -1,5 +1,6 @@
 """What makes a collection's images comparable: one set of bands, levels and pixel size."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from superdb.core.errors import SuperdbError
-from superdb.core.limits import MAX_BANDS
+from superdb.core.limits import MAX_BANDS, MAX_ENLARGED_PIXELS
 from superdb.core.raster import PAGES, Raster
 from superdb.core.samples import Levels
 
@@ -156,7 +157,10 @@ class Calibration:
         bands = self._bands_for(raster) or raster.bands
         if not self._takes(len(bands)):
             bands = tuple(np.resize(bands, 3 if self.is_of_photos else self.band_count).tolist())
-        return self._scaled(replace(raster, chosen_bands=bands))
+        raster = self._scaled(replace(raster, chosen_bands=bands))
+        # Ingest refuses what is past this, but a removal may yet change the collection's pixels.
+        most = max((MAX_ENLARGED_PIXELS / math.prod(raster.shape)) ** 0.5, 1)
+        return raster if raster.zoom <= most else replace(raster, zoom=most)
 
     def check_bands(self, count: int, name: str) -> None:
         if not self._takes(count):

@@ -8,3 +8,4 @@ MAX_CLASSES = 1_000
 
 # Masks are uint16. Every other value may be a class id.
 UNLABELLED = 65_535
+MAX_ENLARGED_PIXELS = 40_000_000  # of a stored image that is coarser than its collection

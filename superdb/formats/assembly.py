@@ -19,6 +19,7 @@ from superdb.formats.images.opening import open_raster, turn_like
 from superdb.formats.images.pieces import Piece, cells, piece_file
 from superdb.formats.images.tiff import open_tiff
 from superdb.formats.sample import Entry, Sample
+from superdb.formats.unpainted import plainly_empty
 from superdb.vision.evidence import without_no_data
 
 log = logging.getLogger("superdb")
@@ -95,7 +96,7 @@ def cut_entries(
 
 
 def _labelled_pieces(raster: Raster, annotation: Path, draw: Draw) -> list[tuple[int, Window]]:
-    """A mask starts as all 0. Where most pieces still are, no one has labelled those."""
+    """A mask starts as all 0. No one has labelled pieces that still are, unless they are empty."""
     drawn: list[tuple[int, Window]] = []
     blank: list[tuple[int, Window]] = []
     for plane in range(raster.planes):
@@ -106,14 +107,18 @@ def _labelled_pieces(raster: Raster, annotation: Path, draw: Draw) -> list[tuple
                 (blank if is_blank else drawn).append((plane, window))
     if not drawn and not blank:
         raise SuperdbError(f"{annotation}: labels no pixel of its image. Check that they match.")
-    if not drawn or len(blank) < len(drawn):
-        return sorted(drawn + blank)
-    log.info(
-        "%s: %d of %d %s hold nothing but 0, and are taken to be unlabelled.",
-        *(annotation, len(blank), len(blank) + len(drawn)),
-        "squares" if raster.is_large else "slices",
-    )
-    return drawn
+    if not drawn:
+        return blank
+    empty = []
+    if 0 < len(blank) < len(drawn):
+        empty = plainly_empty(raster, drawn, blank, lambda *place: draw(raster, *place).labels)  # type: ignore[union-attr]
+    if unlabelled := len(blank) - len(empty):
+        log.info(
+            "%s: %d of %d %s hold nothing but 0, and are taken to be unlabelled.",
+            *(annotation, unlabelled, len(blank) + len(drawn)),
+            "squares" if raster.is_large else "slices",
+        )
+    return sorted(drawn + empty)
 
 
 def _cut(

@@ -94,7 +94,15 @@ def _read(request: Request, paths: list[Path]) -> Dataset:
     notes = []
     if lone := sorted(set(request.images) - set(images.values())):
         notes.append(f"Images without a JSON file, left out: {some_of(lone)}.")
-    return Dataset(LAYOUT, named.classes, entries, named.unlabelled, problems, notes)
+    return Dataset(
+        LAYOUT,
+        named.classes,
+        entries,
+        named.unlabelled,
+        problems,
+        notes,
+        named.value_of(BACKGROUND),
+    )
 
 
 def _find_image(path: Path, document: dict[str, Any], finder: ImageFinder) -> Path | None:

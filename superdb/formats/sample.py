@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from superdb.core.annotation import Annotation
+from superdb.core.limits import UNLABELLED
 from superdb.core.raster import Raster
 from superdb.formats.images.pieces import Piece
 
@@ -47,3 +48,5 @@ class Dataset:
     unlabelled: str  # in words, what counts as unlabelled
     problems: list[str] = field(default_factory=list)  # files skipped; these fail the exit status
     notes: list[str] = field(default_factory=list)  # worth saying, but no fault
+    ground: int = UNLABELLED  # the value of what nobody painted, unless a class list names it
+    has_only_numbers: bool = False  # of objects, and no classes

@@ -9,7 +9,7 @@ from superdb.core.limits import UNLABELLED
 from superdb.core.tiling import Slices, Tile
 from superdb.formats import BACKGROUND
 from superdb.objects.planes import Plane, places, windows
-from superdb.vision.regions import connected_regions
+from superdb.vision.regions import connected_regions, unused_numbers
 from superdb.vision.runs import row_runs
 
 
@@ -44,7 +44,7 @@ def objects_of(annotation: Annotation) -> Plane:
     if annotation.is_guess:
         return told_apart
     numbers = number_objects(np.where(told_apart > 0, UNLABELLED, labels), annotation.classes)
-    numbers[numbers > 0] += told_apart.max()
+    numbers = np.append(np.int32(0), unused_numbers(told_apart, int(numbers.max())))[numbers]
     return _without_background(numbers + told_apart, labels, annotation.classes)
 
 

@@ -5,6 +5,7 @@ import numpy as np
 
 from superdb.core.annotation import Annotation
 from superdb.core.limits import UNLABELLED
+from superdb.vision.regions import counted_up
 
 _REACH = 8  # pixels; people leave a band this wide unlabelled along an outline
 
@@ -18,9 +19,9 @@ def whole_objects(annotation: Annotation) -> np.ndarray | None:
     if objects is None or not unlabelled.any():
         return objects
     outline = (objects > 0) & ~_inner(objects)
-    near = _near_two(objects, ~unlabelled, _REACH)
-    votes = np.bincount(objects[outline], np.where(near[outline], 1, -1), int(objects.max()) + 1)
-    return np.where(votes[objects] >= 0, objects, 0)
+    near, places = _near_two(objects, ~unlabelled, _REACH), counted_up(objects)
+    votes = np.bincount(places[outline], np.where(near[outline], 1, -1), int(places.max()) + 1)
+    return np.where(votes[places] >= 0, objects, 0)
 
 
 def rim_targets(annotation: Annotation) -> np.ndarray | None:
@@ -32,7 +33,7 @@ def rim_targets(annotation: Annotation) -> np.ndarray | None:
     objects = whole_objects(annotation)
     if objects is None or not objects.any():
         return None
-    labelled = annotation.labels != UNLABELLED
+    labelled, objects = annotation.labels != UNLABELLED, counted_up(objects)
     depth = depth_within(objects)
     deepest = np.ones(int(objects.max()) + 1, np.float32)
     np.maximum.at(deepest, objects.ravel(), depth.ravel())
@@ -51,7 +52,7 @@ def contacts(annotation: Annotation) -> np.ndarray:
 
 def _near_two(numbers: np.ndarray, counted: np.ndarray, reach: int) -> np.ndarray:
     """(H, W) bool: whether the counted pixels within reach have different numbers."""
-    values, square = numbers.astype(np.float32), np.ones((2 * reach + 1,) * 2, np.uint8)
+    values, square = counted_up(numbers).astype(np.float32), np.ones((2 * reach + 1,) * 2, np.uint8)
     highest = cv2.dilate(np.where(counted, values, -np.inf), square)
     return highest > cv2.erode(np.where(counted, values, np.inf), square)
 

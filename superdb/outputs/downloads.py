@@ -14,15 +14,16 @@ from superdb.outputs.measurements import areas_csv, objects_csv, objects_image
 def mask_files(
     annotation: Annotation, colours: Mapping[int, tuple[int, int, int]], name: str, image: bytes
 ) -> dict[str, bytes]:
-    """The image, its mask, and a table that says what the mask's values mean."""
+    """The image, its mask, any objects, and a table that says what the mask's values mean."""
     rows = [(id, label, f"#{bytes(colours[id]).hex()}") for id, label in annotation.classes.items()]
     csv.writer(table := io.StringIO()).writerows([("value", "name", "colour"), *rows])
     mask = labels_png(annotation.labels, colours, annotation.classes)
-    return {
-        f"images/{name}": image,
-        f"masks/{PurePosixPath(name).stem}.png": mask,
-        "classes.txt": table.getvalue().encode(),
-    }
+    stem = PurePosixPath(name).stem
+    files = {f"images/{name}": image, f"masks/{stem}.png": mask}
+    if annotation.objects is not None:
+        ending, numbers = objects_image(annotation.objects)
+        files[f"instances/{stem}{PurePosixPath(ending).suffix}"] = numbers
+    return files | {"classes.txt": table.getvalue().encode()}
 
 
 def measurement_files(measurements: Measurements, name: str, image: bytes) -> dict[str, bytes]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import BaseFileLock, FileLock, Timeout
 
 from superdb.core.errors import SuperdbError
 from superdb.objects.planes import STEPS, Plane
@@ -71,7 +72,15 @@ class DiskPlane:
         return self.array.shape[1:]
 
     def __getitem__(self, part: tuple[slice, slice]) -> np.ndarray:
-        return self.array[self.number, *part]
+        from zarr.errors import ChunkNotFoundError
+
+        try:
+            return self.array[self.number, *part]
+        except ChunkNotFoundError as error:
+            shutil.rmtree(folder := self.array.store.root.parent, ignore_errors=True)
+            raise SuperdbError(
+                f"{folder}: lost some of this parse's windows. Run the command again."
+            ) from error
 
     def __setitem__(self, part: tuple[slice, slice], values: np.ndarray) -> None:
         with _explained(self.array.store.root):
@@ -87,6 +96,8 @@ class DiskLayers(Layers):
         """What `folder` holds is kept if it was made under the same `key`. None is temporary."""
         super().__init__(shape)
         self._chunk = chunk
+        self._lock = folder and _claim(folder)
+        folder = folder if self._lock else None  # another run of this image has it
         self._is_temporary = folder is None
         self._folder = folder or Path(tempfile.mkdtemp(prefix="superdb-"))
         if self._is_temporary:
@@ -110,15 +121,29 @@ class DiskLayers(Layers):
         import zarr  # slow to import
 
         layout: dict[str, Any] = {"shape": self.shape, "chunks": (1, *self._chunk), "dtype": kind}
+        if name == "labels":  # every window is written, so one that is missing was lost
+            layout["config"] = {"write_empty_chunks": True, "read_missing_chunks": False}
         with _explained(self._folder):
             return zarr.open_array(self._folder / name, mode="a", **layout)
 
     def discard(self) -> None:
         self._tally.unlink(missing_ok=True)  # first, so that no run resumes from half of it
         shutil.rmtree(self._folder, ignore_errors=True)
-        if not self._is_temporary:
+        if self._lock:
+            with suppress(OSError):
+                Path(self._lock.lock_file).unlink()
+            self._lock.release()
             with suppress(OSError):  # it holds another image's work
                 self._folder.parent.rmdir()
+
+
+def _claim(folder: Path) -> BaseFileLock | None:
+    """Held until the layers are discarded or dropped, or their process ends."""
+    with _explained(folder), suppress(Timeout):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        (lock := FileLock(folder.with_suffix(".lock"), thread_local=False)).acquire(blocking=False)
+        return lock
+    return None
 
 
 @contextmanager

@@ -5,14 +5,16 @@ import json
 import os
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
+from filelock import FileLock
+
 from superdb.core.errors import SuperdbError
+from superdb.core.waiting import waiting
 from superdb.formats.folder.files import LEDGER_NAME
-from superdb.formats.images.decoding import read_file
 
 _LONGEST_STEM = 230
 # A file's bytes or, where it may be too large to hold, a function that writes it to a path.
@@ -26,10 +28,41 @@ class Ledger:
         self.folder = folder
         self._owners: dict[str, str] = {}
         self._digests: dict[str, set[str]] = defaultdict(set)
-        path = folder / LEDGER_NAME
-        for line in read_file(path).splitlines() if os.path.lexists(path) else ():
+        self._read_up_to = 0
+        self._catch_up()
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Other jobs that write to this folder wait meanwhile, and their files are known."""
+        lock = FileLock((self.folder / LEDGER_NAME).with_suffix(".lock"))
+        with self._explained(), waiting(f"another superdb to finish writing to {self.folder}"):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            lock.acquire()
+        try:
+            self._catch_up()
+            yield
+        finally:
+            lock.release()
+
+    def _catch_up(self) -> None:
+        if not os.path.lexists(path := self.folder / LEDGER_NAME):
+            return
+        with self._explained(), path.open("rb") as file:
+            file.seek(self._read_up_to)
+            lines, self._read_up_to = file.read().splitlines(), file.tell()
+        for line in lines:
             with suppress(ValueError, TypeError):  # a line cut short by a crash
                 self._remember(*json.loads(line))
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise SuperdbError(
+                f"{self.folder}: cannot be written to ({error.strerror}). "
+                "Check its permissions and free space, or choose another folder with --out."
+            ) from error
 
     def exists(self, name: str) -> bool:
         return os.path.lexists(self.folder / name)
@@ -50,22 +83,18 @@ class Ledger:
         for name, contents in files.items():
             path = self.folder / name
             draft = path.with_name(f".{uuid.uuid4().hex}.part")
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                draft.write_bytes(contents) if isinstance(contents, bytes) else contents(draft)
-                record = name, _file_digest(draft), owner
-                with (self.folder / LEDGER_NAME).open("ab", buffering=0) as ledger:
-                    ledger.write(f"\n{json.dumps(record)}".encode())
-                self._remember(*record)
-                draft.replace(path)
-            except OSError as error:
-                raise SuperdbError(
-                    f"{self.folder}: cannot be written to ({error.strerror}). "
-                    "Check its permissions and free space, or choose another folder with --out."
-                ) from error
-            finally:
-                with suppress(OSError):
-                    draft.unlink()
+            with self._explained():
+                try:
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    draft.write_bytes(contents) if isinstance(contents, bytes) else contents(draft)
+                    record = name, _file_digest(draft), owner
+                    with (self.folder / LEDGER_NAME).open("ab", buffering=0) as ledger:
+                        ledger.write(f"\n{json.dumps(record)}".encode())
+                    self._remember(*record)
+                    draft.replace(path)
+                finally:
+                    with suppress(OSError):
+                        draft.unlink()
         return [self.folder / name for name in files]
 
     def _remember(self, name: str, digest: str, owner: str) -> None:

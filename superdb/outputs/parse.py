@@ -200,13 +200,14 @@ class Parse:
         """Write the labels, STEM.overlay.jpg, STEM.json and any probabilities; give their paths."""
         ledger = Ledger(Path(out_dir))
         files = {stem + ending: data for ending, data in self.files(stem).items()}
-        for name in files:
-            if not ledger.may_write(name):
-                raise SuperdbError(
-                    f"{ledger.folder / name}: exists, and is not as superdb left it. "
-                    "Move it, or choose another stem or folder."
-                )
-        return ledger.write(files, stem)
+        with ledger.alone():
+            for name in files:
+                if not ledger.may_write(name):
+                    raise SuperdbError(
+                        f"{ledger.folder / name}: exists, and is not as superdb left it. "
+                        "Move it, or choose another stem or folder."
+                    )
+            return ledger.write(files, stem)
 
     def files(self, image_name: str, with_objects: bool = False) -> dict[str, Contents]:
         """By the endings of their names: the labels, the overlay, the summary, and any others."""

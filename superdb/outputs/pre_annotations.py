@@ -44,9 +44,12 @@ class PreAnnotations:
         self._colours: Mapping[int, Colour] = {}
         self._corrected = self._find_list()[1]
         self._class_file = str(self._folder / (self._writer.class_file or ""))
-        has_classes = self._writer.class_file and ledger.exists(self._class_file)
-        self._order = (
-            self._writer.read_order(ledger.folder / self._class_file) if has_classes else []
+        self._order = self._read_order()
+
+    def _read_order(self) -> list[str]:
+        has_classes = self._writer.class_file and self._ledger.exists(self._class_file)
+        return (
+            self._writer.read_order(self._ledger.folder / self._class_file) if has_classes else []
         )
 
     def names(self, source: Path, number: int) -> list[str]:
@@ -87,6 +90,7 @@ class PreAnnotations:
 
     def _add_classes(self, names: list[str]) -> None:
         """Earlier files may number their classes by the class file, so it only ever grows."""
+        self._order = self._read_order()  # another job may have added to it
         new = [name for name in names if name not in self._order]
         if not (new and self._writer.class_file):
             return

@@ -7,7 +7,8 @@ from itertools import count
 from pathlib import Path
 from typing import Self
 
-from superdb.outputs.ledger import Ledger, numbered
+from superdb.objects.measurements import Measurements
+from superdb.outputs.ledger import Contents, Ledger, numbered
 from superdb.outputs.measurements import MeasurementTables
 from superdb.outputs.parse import ENDINGS, Parse
 from superdb.outputs.pre_annotations import PreAnnotations
@@ -40,6 +41,7 @@ class OutputWriter:
         self._lock = threading.Lock()
         self._inputs = {Path(source).resolve() for source in sources}
         self._natural_stems = {Path(source).stem.casefold() for source in sources}
+        self._has_written = False
         self._taken_stems: set[str] = set()
         self._numbers: dict[Path, int] = {}
         self._annotations = format and PreAnnotations(format, self._ledger, self._may_write)
@@ -54,14 +56,28 @@ class OutputWriter:
         self.close()
 
     def write(self, parse: Parse, source: Path) -> Written:
+        contents = parse.files(source.name, bool(self._tables))
+        measured = parse.measure() if self._tables else None
+        with self._ledger.alone():
+            self._has_written = True
+            return self._write(parse, source, contents, measured)
+
+    def _write(
+        self,
+        parse: Parse,
+        source: Path,
+        contents: dict[str, Contents],
+        measured: Measurements | None,
+    ) -> Written:
         number = self._number_of(source)
+        if not self._is_its_own(source, number):  # another job has taken that name since
+            del self._numbers[source]
+            number = self._number_of(source)
         stem = numbered(source.stem, number)
-        files = {
-            stem + end: data for end, data in parse.files(source.name, bool(self._tables)).items()
-        }
+        files = {stem + ending: data for ending, data in contents.items()}
         notes = [f"{source}: saved as {stem}.*, since {source.stem}.* is taken."] * (number > 1)
-        if self._tables:
-            self._tables.add(parse.measure(), [*files][-1])
+        if self._tables and measured:
+            self._tables.add(measured, [*files][-1])
         if self._annotations and not parse.is_one_plane:
             notes.append(f"{source}: has no {self._format} file, as a stack or a very large scene.")
         elif self._annotations:
@@ -74,10 +90,12 @@ class OutputWriter:
         return Written(stem, self._ledger.write(files, _owner(source)), notes)
 
     def close(self) -> None:
-        if self._annotations:
-            self._annotations.close()
-        if self._tables:
-            self._tables.close()
+        if self._has_written:
+            with self._ledger.alone():
+                if self._annotations:
+                    self._annotations.close()
+                if self._tables:
+                    self._tables.close()
 
     def _number_of(self, source: Path) -> int:
         """1 for an image that keeps its stem, 2 for one that becomes STEM-2, and so on."""
@@ -94,6 +112,10 @@ class OutputWriter:
             number > 1 and stem.casefold() in self._natural_stems
         ):
             return False
+        return self._is_its_own(source, number)
+
+    def _is_its_own(self, source: Path, number: int) -> bool:
+        stem = numbered(source.stem, number)
         results = [stem + ending for ending in ENDINGS]
         annotation = self._annotations.names(source, number) if self._annotations else []
         owners = {self._ledger.owner_of(name) for name in results + annotation}

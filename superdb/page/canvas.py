@@ -3,7 +3,7 @@
 import re
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,7 @@ from superdb.workflows.labels.classes import legend
 from superdb.workflows.parsing import explain
 
 _ORIGIN = "painted on the page"
+_NO_GUESS = UNLABELLED - 1  # no class has this id, so whatever a file has there is an edit
 _CACHED_BYTES = 300_000_000
 _ATTEMPTS = 5  # at a save, while others keep changing the same pixels
 
@@ -68,6 +69,7 @@ class Outcome:
     raster: Raster
     annotation: Annotation
     parse: Parse | None
+    unsaved: np.ndarray | None = None  # (H, W) bool: where a person has painted over the parse
 
 
 class Canvas:
@@ -296,6 +298,7 @@ class Canvas:
         if parse and labels.min() == UNLABELLED:
             return Outcome(plane, area, raster, parse.annotation, parse)
         objects = self._stored_objects(plane, area, labels)
+        unsaved = (labels != self.labels(plane, area)) & (labels != UNLABELLED)
         if parse:
             labels = np.where(labels == UNLABELLED, parse.labels, labels)
             if any(each.told_apart for each in parse.norms.values()):  # else labels may join them
@@ -304,7 +307,7 @@ class Canvas:
                 is_kept = (objects == 0) & (guessed > 0) & (labels == parse.labels)
                 objects = np.where(is_kept, guessed + objects.max(), objects)
         annotation = Annotation(labels, legend(self._database)[0], objects)
-        return Outcome(plane, area, raster, annotation, parse)
+        return Outcome(plane, area, raster, annotation, parse, unsaved)
 
     def _stored_objects(self, plane: int, area: Window, labels: np.ndarray) -> np.ndarray | None:
         """Their numbers, where no edit has changed the class."""
@@ -337,8 +340,13 @@ class Canvas:
             name = f"{Piece.of(self.name, self.raster, *cell).name}.tif"
             data = piece_file(self.raster, *cell)
         if outcome.parse:
-            guess = outcome.parse.annotation
-            outcome.parse.record(read_back(format, guess) if format in WRITTEN_FORMATS else None)
+            # It has learned from the strokes and agrees with them, yet they are a person's edit.
+            drawn = outcome.annotation
+            drawn = read_back(format, drawn) if format in WRITTEN_FORMATS else drawn
+            if outcome.unsaved is not None:
+                labels = np.where(outcome.unsaved, np.uint16(_NO_GUESS), drawn.labels)
+                drawn = replace(drawn, labels=labels)
+            outcome.parse.record(drawn)
         name, colours = re.sub(r"[/\\]", "_", name), legend(self._database)[1]
         if format == "measurements":
             files = measurement_files(self.measure(outcome), name, data)

@@ -33,6 +33,7 @@ class Catalogue:
             counts, shares = images.count_by_split(connection), catalogue.class_shares(connection)
             built = {build.name for build in builds.every(connection) if build.active}
             successors, retired = classes.successors(connection), classes.retired(connection)
+            made_again = list(classes.lacking_pixels(connection).values())
         colours, iou = legend(self._database)[1], held_out_iou(self._database)
         usable = built if counts.get(images.TRAIN) else set()
         return {
@@ -44,7 +45,7 @@ class Catalogue:
                 if each["id"] in colours  # it may have been merged a moment ago
             ],
             "successors": successors,
-            "retired": [each.name for each in retired],
+            "retired": [each.name for each in retired] + made_again,
         }
 
     def has_had_class(self, label: int) -> bool:

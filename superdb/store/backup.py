@@ -23,6 +23,9 @@ from superdb.store.database import LIMITED_WAIT, Connection, Database, explained
 
 _MANIFEST = "superdb-backup.json"
 _BLOCK = 1 << 20
+# A held cursor is worked out at the commit. So no script can keep a half of a restore.
+_FAIL_ON_COMMIT = """DECLARE early_commit CURSOR WITH HOLD
+                     FOR SELECT ('a script in it commits' || left(random()::text, 0))::int"""
 # A manifest of format 0001 lists no partitions. By table: the builds that had one.
 _BUILD_NAMES_0001 = {
     "exemplars": "^exemplars$",
@@ -152,9 +155,10 @@ def _replace_tables(
 
         def run(script: str, wanted: bool = True) -> None:
             if has_user_objects and wanted:
-                connection.execute(archive.read(script))
+                user_objects.run_script(connection, archive.read(script), replace)
 
         connection.execute(LIMITED_WAIT)
+        connection.execute(_FAIL_ON_COMMIT)
         occupied = "SELECT EXISTS (SELECT FROM images) OR EXISTS (SELECT FROM parses)"
         if scalar(connection, occupied) and not replace:
             raise SuperdbError(
@@ -170,9 +174,10 @@ def _replace_tables(
         run(user_objects.RELATIONS)
         if has_user_objects:
             with archive.open(user_objects.ROWS) as rows:
-                user_objects.load_rows(connection, rows)
+                user_objects.load_rows(connection, rows, replace)
         run(user_objects.RULES)
         schema.upgrade(transaction)
+        connection.execute("CLOSE early_commit")
         connection.execute("ANALYZE images, image_classes, classes, hsn_superpixels")
 
 

@@ -18,6 +18,7 @@ from superdb.core.calibration import (
     parse_bands,
 )
 from superdb.core.errors import SuperdbError
+from superdb.core.limits import MAX_ENLARGED_PIXELS
 from superdb.core.raster import Raster
 from superdb.core.samples import Levels
 from superdb.formats.images.opening import open_raster
@@ -65,6 +66,26 @@ def admit(
         scaled = _facts(connection, "pixel_metres > 0 AND image_id <> %s LIMIT 9", image_id)
         Calibration.of(scaled).check_size(facts.pixel_metres, name)
     record(connection, image_id, facts)
+    if facts.pixel_metres:
+        _check_enlargement(connection, name)
+
+
+def _check_enlargement(connection: Connection, name: str) -> None:
+    """Of every image, since a new one may make the collection's pixels finer."""
+    row = connection.execute(
+        """WITH sized AS (SELECT name, width, height, pixel_metres AS side
+                          FROM image_facts JOIN images ON id = image_id WHERE pixel_metres > 0),
+           usual AS (SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY side) AS side FROM sized)
+           SELECT name, sized.side / usual.side FROM sized, usual
+           WHERE (sized.side / usual.side) ^ 2 * width * height > %s LIMIT 1""",
+        [MAX_ENLARGED_PIXELS],
+    ).fetchone()
+    if row and row[1] > 1.05:
+        raise SuperdbError(
+            f"{name}: with it, {row[0]} would be enlarged {row[1]:.1f} times to the collection's "
+            f"pixel size, past the limit of {MAX_ENLARGED_PIXELS // 10**6} megapixels. Crop "
+            f"{row[0]} to its labels, or keep the two scales in two databases."
+        )
 
 
 def current(connection: Connection) -> Calibration | None:

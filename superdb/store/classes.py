@@ -61,6 +61,20 @@ def succession(connection: Connection) -> np.ndarray:
     return table
 
 
+def background(connection: Connection) -> int | None:
+    """The class that has no objects."""
+    return scalar(connection, "SELECT min(id) FROM classes WHERE lower(name) = 'background'")
+
+
+def lacking_pixels(connection: Connection) -> dict[int, str]:
+    """The classes that were made again after a merge or a deletion, and can still be restored."""
+    return dict(connection.execute("SELECT id, name FROM classes WHERE lacks_pixels").fetchall())
+
+
+def mark_lacking(connection: Connection, class_id: int, lacks: bool) -> None:
+    connection.execute("UPDATE classes SET lacks_pixels = %s WHERE id = %s", [lacks, class_id])
+
+
 def tidy(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", storable(name)).split())
 
@@ -116,13 +130,19 @@ class Directory:
         """The class, live or retired, that last had this name."""
         return self._former.get(name, self._former.get(folded(name)))
 
+    def gone(self, name: str) -> RetiredClass | None:
+        """The retired class that last had this name, even if a live one has had it since."""
+        namesakes = [each for each in self.retired.values() if folded(each.name) == folded(name)]
+        former = self.retired.get(self.former(name))  # type: ignore[arg-type]
+        return former or (namesakes[-1] if namesakes else None)
+
     def meaning(self, name: str) -> int | None:
         found = self.current(name)
         return self.former(name) if found is None else found
 
     def require(self, name: str) -> int:
         if (class_id := self.current(name)) is None:
-            gone = self.retired.get(self.former(name))  # type: ignore[arg-type]
+            gone = self.gone(name)
             raise SuperdbError(
                 f"The class {gone.name} was {self.fate(gone)}. `superdb classes restore` undoes it."
                 if gone

@@ -48,7 +48,7 @@ logging.getLogger("psycopg").addHandler(logging.NullHandler())
 
 
 class Database:
-    """Thread-safe. It pickles as its URL, so that tasks can carry it to other machines.
+    """Thread-safe. It pickles as its URL less any password, so that tasks can carry it elsewhere.
 
     `revive` is called when the server can't be reached. It starts it again, and returns its URL.
     """
@@ -74,7 +74,8 @@ class Database:
         }
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _shared, (self.url,)
+        parts: dict[str, Any] = conninfo_to_dict(self.url)
+        return _shared, (make_conninfo(**{k: v for k, v in parts.items() if "password" not in k}),)
 
     def connect(self, **overrides: Any) -> Connection:
         """A new connection that assumes nothing of the schema."""
@@ -95,7 +96,7 @@ class Database:
         except psycopg.Error as error:
             cause = " ".join(str(error).split("\nMultiple connection")[0].split())
             remedy = (
-                "Check the user and password in the URL, or set PGPASSWORD."
+                "Check the user and password in the URL, or set PGPASSWORD, as Dask workers must."
                 if "password" in cause
                 else "Check that the server runs, and the host, port and database name in the URL."
             )

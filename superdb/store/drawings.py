@@ -1,7 +1,5 @@
-"""What files draw: those that were read, and the guesses that superdb wrote."""
+"""What the files that were read draw."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -82,28 +80,6 @@ def any_read_as_numbers(connection: Connection, paths: Sequence[str]) -> bool:
 def any_read_below(connection: Connection, path: str) -> bool:
     query = "SELECT EXISTS (SELECT FROM mask_files WHERE starts_with(path || '/', %s || '/'))"
     return scalar(connection, query, path)
-
-
-def guesses(connection: Connection, pixel_sha256: str) -> list[tuple[Drawing, datetime]]:
-    """The latest first."""
-    rows = connection.execute(
-        """SELECT png, objects, meanings, written_at FROM guesses
-           WHERE pixel_sha256 = %s ORDER BY written_at DESC""",
-        [pixel_sha256],
-        binary=True,
-    )
-    return [(Drawing(png, objects, meanings), when) for png, objects, meanings, when in rows]
-
-
-def add_guess(connection: Connection, pixel_sha256: str, drawing: Drawing) -> None:
-    meanings = json.dumps(drawing.meanings, sort_keys=True).encode()
-    digest = hashlib.sha256(drawing.png + (drawing.objects or b"") + meanings).hexdigest()
-    connection.execute(
-        """INSERT INTO guesses (pixel_sha256, sha256, png, objects, meanings)
-           VALUES (%s, %s, %s, %s, %s)
-           ON CONFLICT (pixel_sha256, sha256) DO UPDATE SET written_at = now()""",
-        [pixel_sha256, digest, drawing.png, drawing.objects, Jsonb(drawing.meanings)],
-    )
 
 
 def count_unfiled_revisions(connection: Connection, image_id: int) -> int:

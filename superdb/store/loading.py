@@ -81,6 +81,11 @@ def _drop_vector_indexes(connection: Connection, build: Build, wait: str) -> Non
 
 def finish_loading(connection: Connection, build: Build) -> None:
     """Renews the planner's statistics if much has changed, and makes the missing vector indexes."""
+    # Before pgvector 0.8.4, a vacuum during inserts can corrupt an HNSW index. So these tables are
+    # vacuumed only here, with that index dropped.
+    options = "SELECT reloptions FROM pg_class WHERE oid = %s::regclass"
+    if "autovacuum_enabled=false" not in (scalar(connection, options, _main_table(build)) or ()):
+        connection.execute(f"ALTER TABLE {_main_table(build)} SET (autovacuum_enabled = false)")
     live, _, changed = _row_counts(connection, build)
     indexes = _vector_indexes(build, live)
     missing = [name for name in indexes if not scalar(connection, "SELECT to_regclass(%s)", name)]

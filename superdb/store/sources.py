@@ -41,6 +41,12 @@ def named(connection: Connection, name: str) -> dict[str, list[int]]:
     return dict(rows.fetchall())
 
 
+def pieces_of(connection: Connection, name: str, fingerprint: str | None) -> list[int]:
+    query = """SELECT image_id FROM pieces JOIN sources s ON s.id = source_id
+               WHERE s.name = %s AND fingerprint = %s"""
+    return [row[0] for row in connection.execute(query, [storable(name), fingerprint])]
+
+
 def places(connection: Connection, name: str) -> list[tuple[dict[str, int], int, int]]:
     """The plane, x and y of each piece of the sources of that name."""
     query = (

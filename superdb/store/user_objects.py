@@ -42,8 +42,9 @@ _RELATIONS = f"""
            has_table_privilege(o.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE')
     FROM pg_class o JOIN pg_namespace n ON n.oid = relnamespace
     WHERE relkind IN ('r', 'p', 'v', 'm', 'S', 'f') AND {_NOT_SYSTEM}"""
-_HAS_FUNCTIONS_OR_TYPES = f"""
-    SELECT EXISTS (SELECT FROM pg_proc o JOIN pg_namespace n ON n.oid = pronamespace
+_HAS_OTHER_THINGS = f"""
+    SELECT EXISTS (TABLE pg_largeobject_metadata)
+        OR EXISTS (SELECT FROM pg_proc o JOIN pg_namespace n ON n.oid = pronamespace
                    WHERE proname <> ALL(%s) AND {_NOT_SYSTEM})
         OR EXISTS (SELECT FROM pg_type o JOIN pg_namespace n ON n.oid = typnamespace
                    LEFT JOIN pg_class ON pg_class.oid = typrelid
@@ -77,6 +78,11 @@ _ENTRY = r"\d+; \d+ \d+ "
 _RELATION_KINDS = r"(TABLE|FOREIGN TABLE|VIEW|MATERIALIZED VIEW|SEQUENCE) "
 # psql's own commands, and limits that an older server may not know.
 _NOT_FOR_US = re.compile(rb"^(\\(un)?restrict \w+|SET \w+_timeout = 0;)\n", re.MULTILINE)
+# pg_restore begins and commits one around large objects.
+_OWN_TRANSACTION = re.compile(
+    rb"BEGIN;(?=\s+SELECT pg_catalog\.lo_open)|(lo_close\(0\);\s+)COMMIT;"
+)
+_LARGE_OBJECT = re.compile(rb"^SELECT pg_catalog\.lo_create\('(\d+)'\);$", re.MULTILINE)
 
 
 def write_scripts(database: Database, connection: Connection, folder: Path) -> None:
@@ -90,7 +96,7 @@ def write_scripts(database: Database, connection: Connection, folder: Path) -> N
     left_out = [name for name, is_own, readable in relations if is_own or not readable]
     added = _additions(connection, names)
     alone = len(left_out) < len(relations) or scalar(
-        connection, _HAS_FUNCTIONS_OR_TYPES, names["FUNCTION"]
+        connection, _HAS_OTHER_THINGS, names["FUNCTION"]
     )
     if not (added or alone):
         return
@@ -225,16 +231,23 @@ def _run(command: list[str], environment: dict[str, str] | None = None) -> bytes
     return done.stdout
 
 
-def load_rows(connection: Connection, script: IO[bytes]) -> None:
+def run_script(connection: Connection, script: bytes, replace: bool) -> None:
+    if replace:  # pg_restore leaves large objects out of what drops a schema
+        unlink = rb"SELECT lo_unlink(oid) FROM pg_largeobject_metadata WHERE oid = \1;"
+        script = _LARGE_OBJECT.sub(unlink + rb"\g<0>", script)
+    connection.execute(_OWN_TRANSACTION.sub(rb"\1", script))
+
+
+def load_rows(connection: Connection, script: IO[bytes], replace: bool) -> None:
     """Runs the rows' script, whose COPY statements are each followed by their rows."""
     statements = b""
     for line in script:
         if line.startswith(b"COPY ") and line.endswith(b" FROM stdin;\n"):
-            connection.execute(_NOT_FOR_US.sub(b"", statements))
+            run_script(connection, _NOT_FOR_US.sub(b"", statements), replace)
             statements = b""
             with connection.cursor().copy(line) as rows:
                 for row in takewhile(lambda row: row != b"\\.\n", script):
                     rows.write(row)
         else:
             statements += line
-    connection.execute(_NOT_FOR_US.sub(b"", statements) + b"RESET search_path")
+    run_script(connection, _NOT_FOR_US.sub(b"", statements) + b"RESET search_path", replace)

@@ -5,6 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from superdb.core.annotation import Annotation
+from superdb.core.limits import UNLABELLED
+from superdb.vision.regions import connected_regions, touching, unused_numbers
+
+_GROWTH = 0.5  # of an object's area: a larger patch that touches it is an object of its own
 
 
 @dataclass(frozen=True)
@@ -12,7 +16,7 @@ class Difference:
     """What was changed between a base and a later state of it."""
 
     relabelled: np.ndarray  # (H, W) bool
-    redrawn: np.ndarray | None  # those, and objects that came, went or changed shape
+    regrouped: np.ndarray | None  # the pixels that joined an object, left one or changed theirs
 
     @classmethod
     def between(cls, base: Annotation, later: Annotation) -> Difference:
@@ -20,10 +24,10 @@ class Difference:
         relabelled = base.labels != later.labels
         if later.objects is None:
             return cls(relabelled, None)
-        return cls(relabelled, relabelled | _redrawn(_objects_of(base), later.objects))
+        return cls(relabelled, regrouped(_objects_of(base), later.objects))
 
     def __bool__(self) -> bool:
-        return bool((self.relabelled if self.redrawn is None else self.redrawn).any())
+        return bool(self.relabelled.any() or (self.regrouped is not None and self.regrouped.any()))
 
 
 def borders(labels: np.ndarray) -> np.ndarray:
@@ -35,33 +39,117 @@ def borders(labels: np.ndarray) -> np.ndarray:
     return np.append(labels[1:] != labels[:-1], labels[:, 1:] != labels[:, :-1])
 
 
+def regrouped(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """(H, W) bool. Each object goes on as the one that it shares most with, so of a cut one only
+    the smaller part has moved."""
+    both = (before > 0) & (after > 0)
+    origins = _translated(after, _heirs(before[both], after[both]), -1)
+    return np.where(after > 0, origins != before, before > 0)
+
+
+def clashing_objects(
+    base: np.ndarray, stored: np.ndarray, later: np.ndarray, moved: np.ndarray
+) -> np.ndarray:
+    """(H, W) bool: the base's objects that both sides have cut or joined, and not alike.
+
+    `moved` is what the later side has regrouped.
+    """
+    ours, theirs = base[moved & (later > 0)], base[regrouped(base, stored) & (stored > 0)]
+    shared = np.isin(base, np.intersect1d(ours, theirs)) & (base > 0) & (stored > 0) & (later > 0)
+    if not shared.any():
+        return shared
+    return shared & np.isin(base, base[regrouped(stored * shared, later * shared)])
+
+
 def carried_objects(
-    stored: Annotation, labels: np.ndarray, later: Annotation, redrawn: np.ndarray | None
+    stored: Annotation,
+    labels: np.ndarray,
+    later: Annotation,
+    moved: np.ndarray | None,
+    background: int | None,
 ) -> np.ndarray | None:
     """Object numbers for `labels`, which are `stored` with an edit towards `later` applied.
 
-    A pixel keeps its number while it keeps its class. A redrawn object keeps the number of the
-    stored one that it mostly covers.
+    Only the pixels that were relabelled, or `moved` between objects, get other numbers.
     """
     if stored.objects is None and later.objects is None:
         return None
-    objects = np.where(labels == stored.labels, _objects_of(stored), 0)
-    if later.objects is None or redrawn is None:
-        return objects
-    taken = redrawn & (labels == later.labels)
-    drawn, under = later.objects[taken], _objects_of(stored)[taken]
-    numbers, indices = np.unique(drawn, return_inverse=True)
-    heirs: dict[int, int] = {0: 0}
-    inherited = {0}
-    old, new, areas = _overlaps(under, drawn)
-    for pair in np.argsort(-areas, kind="stable"):
-        if old[pair] not in inherited and new[pair] not in heirs:
-            heirs[new[pair]] = old[pair]
-            inherited.add(old[pair])
-    spare = int(_objects_of(stored).max()) + 1
-    given = [heirs.get(number, spare + place) for place, number in enumerate(numbers)]
-    objects[taken] = np.array(given, np.int32)[indices]
+    if later.objects is None or moved is None:
+        return _following_labels(stored, labels, background)
+    old, drawn = _objects_of(stored), later.objects
+    taken = (moved | (labels != stored.labels)) & (labels == later.labels)
+    objects = np.where(taken, 0, old)
+    # What joins an object joins its nearest part, which may have been cut off from it meanwhile.
+    anchors = np.where(labels == later.labels, objects, 0) * (drawn > 0)
+    joining = taken & np.isin(drawn, drawn[anchors > 0])
+    _spread(objects, anchors, drawn, joining)
+    new = taken & ~joining & (drawn > 0)
+    under = np.where(np.isin(old[new], objects), 0, old[new])
+    heirs = _heirs(under[under > 0], drawn[new][under > 0])
+    others = np.setdiff1d(drawn[new], list(heirs)).tolist()
+    heirs |= dict(zip(others, unused_numbers(old, len(others)).tolist()))
+    objects[new] = _translated(drawn[new], heirs, 0)
     return objects
+
+
+def _following_labels(stored: Annotation, labels: np.ndarray, background: int | None) -> np.ndarray:
+    """After an edit of classes alone. An object that gets another class stays one, and a small
+    patch that is painted onto an object belongs to it."""
+    old, changed = _objects_of(stored), labels != stored.labels
+    objects = np.where(changed, 0, old)
+    loose = changed & (labels != UNLABELLED) & (labels != background)
+    if not loose.any():
+        return objects
+    regions = connected_regions(labels)
+    # What is painted into a crowd or a sky, which have no numbers, dissolves in it.
+    loose &= ~np.isin(regions, regions[~changed & (old == 0)])
+    numbers, classes, areas = _overlaps(old[loose], labels[loose])
+    whole = _translated(numbers, dict(zip(*np.unique(old, return_counts=True))), 0)
+    is_most = (2 * areas > whole) & (numbers > 0)
+    follows = loose & (
+        labels == _translated(old, dict(zip(numbers[is_most], classes[is_most])), -1)
+    )
+    left_behind = np.isin(objects, numbers[is_most])
+    objects[left_behind] = connected_regions(objects * left_behind)[left_behind]
+    others = np.unique(objects[left_behind])
+    objects[left_behind] = unused_numbers(old, len(others))[
+        np.searchsorted(others, objects[left_behind])
+    ]
+    objects[follows] = old[follows]
+    _spread(objects, objects.copy(), regions, _growths(objects, labels, loose & ~follows))
+    return objects
+
+
+def _growths(objects: np.ndarray, labels: np.ndarray, painted: np.ndarray) -> np.ndarray:
+    """(H, W) bool: the painted patches that are small beside the objects that they touch."""
+    patches = connected_regions(np.where(painted, labels, UNLABELLED)).astype(np.int64)
+    _, parts = np.unique(np.where(painted, -patches, objects), return_inverse=True)
+    areas, kinds = np.bincount(parts.ravel()), np.zeros((3, parts.max() + 1), np.int64)
+    kinds[:, parts] = labels, painted, objects
+    patch, other = touching(parts)[0].T  # patches sort first
+    joins = (kinds[0, patch] == kinds[0, other]) & (kinds[1, patch] > 0) & (kinds[2, other] > 0)
+    touched = np.bincount(patch[joins], areas[other[joins]], len(areas))
+    return (areas < _GROWTH * touched)[parts]
+
+
+def _spread(out: np.ndarray, seeds: np.ndarray, groups: np.ndarray, wanted: np.ndarray) -> None:
+    """Gives each wanted pixel the number of the nearest seed in its own group."""
+    if not wanted.any():
+        return
+    from scipy.spatial import KDTree  # slow to import
+
+    def places(chosen: np.ndarray) -> np.ndarray:
+        return np.c_[np.argwhere(chosen), groups[chosen] * float(sum(groups.shape))]
+
+    near = (seeds > 0) & np.isin(groups, groups[wanted])
+    distances, nearest = KDTree(places(near)).query(places(wanted), [1, min(2, near.sum())])
+    out[wanted], rivals = seeds[near][nearest].T
+    # One that lies as near to two objects goes with the wanted pixels beside it.
+    tied = wanted.copy()
+    tied[wanted] = (distances[:, 0] == distances[:, 1]) & (out[wanted] != rivals)
+    if tied.any() and (settled := wanted & ~tied).any():
+        distance, beside = KDTree(places(settled)).query(places(tied))
+        out[tied] = np.where(distance < 2, out[settled][beside], out[tied])
 
 
 def _objects_of(annotation: Annotation) -> np.ndarray:
@@ -70,20 +158,26 @@ def _objects_of(annotation: Annotation) -> np.ndarray:
     return annotation.objects
 
 
-def _redrawn(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """An object is the same if it lies on one other and on nothing else, and that one on it."""
-    either = (before > 0) | (after > 0)
-    old, new, _ = _overlaps(before[either], after[either])
-    same = _is_single(old) & _is_single(new) & (old > 0) & (new > 0)
-    return either & ~np.isin(after, new[same])
+def _heirs(old: np.ndarray, new: np.ndarray) -> dict[int, int]:
+    """By new number, the old one that it goes on from: one to one, the largest overlaps first."""
+    olds, news, areas = _overlaps(old, new)
+    order = np.argsort(-areas, kind="stable")
+    heirs: dict[int, int] = {}
+    inherited = set()
+    for one, other in zip(olds[order].tolist(), news[order].tolist()):
+        if one not in inherited and other not in heirs:
+            heirs[other] = one
+            inherited.add(one)
+    return heirs
+
+
+def _translated(values: np.ndarray, table: dict, otherwise: int) -> np.ndarray:
+    keys, meanings = np.array([*sorted(table.items()), (2**32, otherwise)], np.int64).T
+    places = np.searchsorted(keys, values)
+    return np.where(keys[places] == values, meanings[places], otherwise)
 
 
 def _overlaps(one: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The pairs of numbers that share pixels, and how many."""
     pairs, areas = np.unique(one.astype(np.int64) << 32 | other, return_counts=True)
     return pairs >> 32, pairs & 0xFFFFFFFF, areas
-
-
-def _is_single(numbers: np.ndarray) -> np.ndarray:
-    _, indices, counts = np.unique(numbers, return_inverse=True, return_counts=True)
-    return counts[indices] == 1

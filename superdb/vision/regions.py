@@ -3,6 +3,7 @@
 import numpy as np
 
 from superdb.core.limits import UNLABELLED
+from superdb.vision.runs import run_lengths
 
 
 def connected_regions(labels: np.ndarray) -> np.ndarray:
@@ -17,6 +18,19 @@ def region_labels(regions: np.ndarray, labels: np.ndarray) -> np.ndarray:
     table = np.full(int(regions.max()) + 1, UNLABELLED, np.uint16)
     table[regions] = labels
     return table
+
+
+def unused_numbers(numbers: np.ndarray, count: int) -> np.ndarray:
+    """For new objects: those after the highest or, at the end of int32, the lowest free ones."""
+    if (highest := int(numbers.max())) + count < 2**31:
+        return np.arange(highest + 1, highest + count + 1, dtype=np.int32)
+    taken = np.unique(numbers)
+    return np.setdiff1d(np.arange(1, len(taken) + count + 1, dtype=np.int32), taken)[:count]
+
+
+def counted_up(numbers: np.ndarray) -> np.ndarray:
+    """The same objects as 1, 2, 3 and so on, to index a table by. People's numbers may be huge."""
+    return np.searchsorted(np.union1d(run_lengths(numbers)[1], [0]), numbers).astype(np.int32)
 
 
 def is_scribbled(mask: np.ndarray) -> bool:

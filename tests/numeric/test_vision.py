@@ -4,6 +4,7 @@ from scenes import scene
 from scipy import ndimage
 
 from superdb import UNLABELLED
+from superdb.core.compiling import compiled
 from superdb.encoders import patches
 from superdb.methods.exemplar.patches.clustering import cut_exemplars, query_centres
 from superdb.methods.hsn.quickshift import quickshift
@@ -148,3 +149,8 @@ def test_quickshift_never_crosses_an_edge_wider_than_tau():
     segments = quickshift(colours, 2, 6)
     assert not set(segments[:, :17].ravel()) & set(segments[:, 17:].ravel())
     assert segments.max() < quickshift(colours, 1, 2).max()
+
+
+def test_loops_compile_where_no_cache_can_be_written(monkeypatch):
+    monkeypatch.setattr("numba.core.caching.CacheImpl._locator_classes", [])
+    assert compiled()(lambda value: value + 1)(1) == 2

@@ -5,7 +5,15 @@ import pytest
 import superdb
 from superdb.workflows import build
 
-_SOURCES = "images", "parses", "classes", "class_aliases", "retired_classes", "guesses"
+_SOURCES = (
+    "images",
+    "parses",
+    "classes",
+    "class_aliases",
+    "retired_classes",
+    "guesses",
+    "old_guesses",
+)
 
 
 @pytest.fixture(scope="session")

@@ -105,7 +105,7 @@ class Simulation:
         }
         self.files = {name: self.drawing(range(len(NAMES))) for name in FILED}
         self.revisions = {}  # Labels by image and revision
-        self.exports = []
+        self.exports, self.written = [], {}
         self.done = []
         for name in NAMES:
             db.add_class(name)
@@ -243,6 +243,7 @@ class Simulation:
         record(self.db._database, open_raster(self.pixels[name]), drawn)
         document = labelme_document(guess, f"{name}.png")
         known = deepcopy(model.images.get(name, Labels(BLANK, BLANK)))
+        self.written.setdefault(name, []).append(document)
         self.exports.append([name, document, drawn.labels, known])
 
     def take_back(self, model):
@@ -250,7 +251,12 @@ class Simulation:
             return None
         name, document, guess, known = self.exports.pop(self.random.integers(len(self.exports)))
         labels = guess.astype(int)
-        if self.random.random() < 0.6 and (name in model.images or name in UNFILED):
+        newer = sum(
+            each is not document
+            for each in self.written[name][self.written[name].index(document) :]
+        )
+        is_whole = known is not None and newer < 8
+        if is_whole and self.random.random() < 0.6 and (name in model.images or name in UNFILED):
             rows, columns = box = self.box()
             labels[box] = class_id = self.pick(self.live())
             corners = np.array([[columns.start, rows.start], [columns.stop - 1, rows.stop - 1]])
@@ -306,8 +312,7 @@ class Simulation:
         if not (name := self.pick(model.images)):
             return None
         revision, labels = self.pick(self.revisions[name].items())
-        model.images[name] = deepcopy(labels)
-        model.heirs = {id: heir for id, heir in model.heirs.items() if id not in labels.shown}
+        model.images[name] = Labels(labels.given.copy(), model.now(labels.shown).copy())
         return lambda resumed: self.db.revert(name, revision)
 
     def remove(self, model):
@@ -318,5 +323,5 @@ class Simulation:
         model.ignored.pop(name, None)
         for export in self.exports:
             if export[0] == name:
-                export[3] = Labels(BLANK, BLANK)
+                export[3] = None  # only a digest of it is kept
         return lambda resumed: self.db.remove(name)

@@ -91,11 +91,29 @@ def test_a_merge_or_deletion_holds_for_later_files_and_can_be_undone(db, folder,
     assert np.array_equal(db.image("scene2").mask, scene(2)[1])
 
 
-def test_reverting_past_a_merge_brings_the_class_back(db):
+def test_going_back_in_one_mask_undoes_no_merge(db):
+    mask = scene(0)[1]
+    db.relabel("scene0", np.roll(mask, 1, axis=0))
     db.merge_classes("sun", "sky")
-    assert "classes restore sun" in db.revert("scene0")
-    assert db.classes[SUN] == "sun" and np.array_equal(db.image("scene0").mask, MASK)
-    assert SUN not in db.image("scene1").mask
+    assert "stays merged into sky" in db.revert("scene0", 1)
+    assert "sun" not in db.classes.values()
+    assert np.array_equal(db.image("scene0").mask, np.where(mask == SUN, SKY, mask))
+    db.restore_class("sun")
+    assert np.array_equal(db.image("scene0").mask, mask)
+
+
+def test_a_deleted_class_can_be_restored_after_its_name_is_used_again(db):
+    db.delete_class("sun")
+    db.add_class("sun")
+    assert db.catalogue().overview()["retired"] == ["sun"]
+    db.restore_class("sun")
+    assert db.catalogue().overview()["retired"] == []
+
+    db.delete_class("sun")
+    db.rename_class("road", "sun")
+    db.rename_class("sun", "street")
+    db.restore_class("sun")
+    assert np.array_equal(db.image("scene0").mask, scene(0)[1])
 
 
 def test_unsaved_labels_follow_a_merge_and_a_deletion_is_explained(db):

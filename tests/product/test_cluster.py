@@ -1,5 +1,6 @@
 import logging
 import os
+import pickle
 import signal
 import threading
 import time
@@ -11,6 +12,7 @@ from distributed import LocalCluster
 import superdb
 from superdb import SuperdbError
 from superdb.core import workers
+from superdb.store.database import Database
 from superdb.store.server.process import _memory_bytes
 
 
@@ -67,3 +69,9 @@ def test_the_memory_keeps_to_a_containers_limit(tmp_path):
     assert _memory_bytes(tmp_path) > 4096
     (tmp_path / "memory.max").write_text("4096\n")
     assert _memory_bytes(tmp_path) == 4096
+
+
+def test_a_task_carries_no_password():
+    database = Database("postgresql://me:hunter2@db.invalid/labels?sslpassword=hunter3")
+    assert b"hunter" not in pickle.dumps(database)
+    assert pickle.loads(pickle.dumps(database)).url == "user=me dbname=labels host=db.invalid"

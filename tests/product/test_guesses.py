@@ -7,12 +7,15 @@ from functools import partial
 
 import numpy as np
 import pytest
+from nuclei import nuclei, write_nuclei
 from parses import parse_with
 from PIL import Image
 from scenes import CLASSES, ROAD, SUN, scene, write_pair, write_scenes
 
 from superdb import UNLABELLED
+from superdb.core.annotation import Annotation
 from superdb.formats import WRITTEN_FORMATS
+from superdb.formats.images.opening import open_raster
 from superdb.outputs.writer import OutputWriter
 from superdb.workflows.labels.guesses import record
 
@@ -161,3 +164,52 @@ def test_written_masks_are_guesses_that_a_new_database_reads_by_name(
     empty.ingest(folder)
     names = np.vectorize(empty.classes.get)(empty.image("scene0").mask)
     assert np.array_equal(names, np.array(CLASSES)[parses[0].labels])
+
+
+def guessed(db, folder, labels, seed=0, objects=None):
+    """Notes a guess of a scene, and saves it as that scene's mask."""
+    guess = Annotation(labels.astype(np.uint16), db.classes, objects)
+    record(db._database, open_raster(scene(seed)[0]), guess)
+    return write_pair(folder, f"scene{seed}", scene(seed)[0], labels.astype(np.uint8))
+
+
+def test_an_edit_of_an_older_guess_changes_only_what_was_edited(db, tmp_path):
+    image, mask = scene(0)
+    guessed(db, tmp_path / "elsewhere", guess := np.roll(mask, 3, axis=0))
+    db.ingest(write_pair(tmp_path / "data", "scene0", image, with_corner(mask)))
+    guess[-2:, -2:] = SUN
+    db.ingest(write_pair(tmp_path / "data", "scene0", image, guess))
+    assert (db.image("scene0").mask != with_corner(mask)).sum() == 4
+
+
+def test_an_edit_of_a_guess_can_be_taken_back_in_its_file(db, tmp_path):
+    image, mask = scene(40)
+    folder, edited = guessed(db, tmp_path / "new", mask, 40), mask.copy()
+    edited[-2:, -2:] = SUN
+    db.ingest(write_pair(folder, "scene40", image, with_corner(edited)))
+    db.ingest(write_pair(folder, "scene40", image, edited))
+    assert np.array_equal(db.image("scene40").mask, edited)
+
+
+def test_a_guess_of_one_class_erases_nothing(db, tmp_path):
+    report = db.ingest(guessed(db, tmp_path / "data", 0 * scene(0)[1]))
+    assert report.left_out == 1 and np.array_equal(db.image("scene0").mask, scene(0)[1])
+
+
+def test_an_unedited_image_of_objects_is_a_guess_despite_its_specks(unbuilt, tmp_path):
+    pixels, numbers = nuclei(0)
+    labels = (numbers > 0).astype(np.uint16)
+    labels[0, 0] = 1
+    classes = {unbuilt.add_class(name): name for name in ("background", "nucleus")}
+    record(unbuilt._database, open_raster(pixels), Annotation(labels, classes, np.int32(numbers)))
+    assert counts(unbuilt.ingest(write_nuclei(tmp_path, [0]), objects="nucleus")) == (0, 0, 1)
+
+
+def test_guesses_take_bounded_room_and_go_with_their_image_yet_are_still_known(db, tmp_path):
+    mask = scene(0)[1]
+    folders = [guessed(db, tmp_path / str(n), np.roll(mask, n + 1, axis=0)) for n in range(12)]
+    assert len(db.sql("SELECT 1 FROM guesses")) == 8
+    assert counts(db.ingest(folders[0])) == (0, 0, 1)
+    db.remove("scene0")
+    assert not db.sql("SELECT 1 FROM guesses")
+    assert counts(db.ingest(folders[-1])) == (0, 0, 1)

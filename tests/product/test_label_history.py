@@ -229,3 +229,9 @@ def test_a_repeat_with_other_labels_is_a_conflict_and_neither_mask_is_lost(unbui
     assert "same photo as scene0" in conflict and conflict.endswith("superdb remove twin")
     assert shows(unbuilt, MASK) and shows(unbuilt, MASK[::-1], "twin")
     assert counts(unbuilt.ingest(folder)) == (0, 0, 3)
+
+
+def test_an_edit_is_undone_in_a_folder_that_has_moved(db, folder):
+    db.ingest(write_pair(folder, "scene0", IMAGE, painted(MASK, (TOP_LEFT, ROAD))))
+    moved = write_pair(folder.rename(folder.with_name("moved")), "scene0", IMAGE, MASK)
+    assert counts(db.ingest(moved)) == (0, 1, 1) and shows(db, MASK)

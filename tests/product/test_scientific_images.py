@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import shutil
 
 import cv2
 import numpy as np
@@ -208,3 +209,43 @@ def test_what_the_first_release_misread_is_read_again(new_database):
         assert collection.find(np.moveaxis(bands, 0, 2)) == "old#1"
     assert np.array_equal(stored.raster.samples, np.moveaxis(bands, 0, 2))
     assert np.array_equal(stored.mask, mask)
+
+
+def test_a_coarse_image_is_refused_before_it_is_enlarged_past_the_limit(unbuilt, tmp_path):
+    def add(name, side, metres):
+        place = {"transform": rasterio.Affine(metres, 0, 7e5, 0, -metres, 4e6)}
+        bands = np.full((1, side, side), ord(name), np.int16)
+        unbuilt.add(
+            write_map(tmp_path / f"{name}.tif", bands, **place), np.zeros((side, side), int)
+        )
+
+    unbuilt.add_class("dry")
+    add("a", 2000, 14)
+    with pytest.raises(superdb.SuperdbError, match=r"b: with it, a would be enlarged 14\.0 times"):
+        add("b", 50, 1)
+    assert len(unbuilt.sql("SELECT 1 FROM images")) == 1
+
+
+@pytest.mark.parametrize("kind", ["stack", "scene", "coco"])
+def test_a_guess_of_many_pieces_replaces_no_labels(
+    empty, tmp_path, monkeypatch, small_windows, kind
+):
+    monkeypatch.setattr("superdb.formats.images.pieces.CELL", 96)
+    bands, mask = field(7, 96, 192)
+    for folder, array in (("images", bands[-1]), ("masks", mask)):
+        (tmp_path / "data" / folder).mkdir(parents=True)
+        array = np.array(np.hsplit(array, 2)) if kind == "stack" else array
+        options = {"metadata": {"axes": "ZYX"}} if kind == "stack" else {"tile": (96, 96)}
+        tifffile.imwrite(tmp_path / "data" / folder / "a.tif", array, **options)
+    (tmp_path / "data/classes.txt").write_text("background\nwater")
+    assert empty.ingest(tmp_path / "data", builds="exemplars").added == 2
+    before, file = empty.sql("TABLE masks"), tmp_path / "data/images/a.tif"
+    with OutputWriter(tmp_path / "out", [file], "coco" if kind == "coco" else None) as writer:
+        writer.write(result := empty.parse(file), file)
+    assert (result.labels.ravel() != tifffile.imread(tmp_path / "data/masks/a.tif").ravel()).any()
+    if kind == "coco":
+        folder = shutil.copytree(tmp_path / "out/coco", tmp_path / "a/b/c/copy")
+    else:
+        shutil.copy(tmp_path / "out/a.labels.tif", (folder := tmp_path / "data") / "masks/a.tif")
+    report = empty.ingest(folder, builds="exemplars")
+    assert report.left_out and report.unchanged == 2 and empty.sql("TABLE masks") == before

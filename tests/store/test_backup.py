@@ -138,3 +138,21 @@ def test_what_users_made_comes_back(copy, new_database, tmp_path):
         other.restore(tmp_path / "backup", replace=True)
         assert everything(other) == expected
         assert other.sql("TABLE unrelated") == [{"mine": 7}]
+
+
+@pytest.mark.parametrize("other", ["SELECT 1", "CREATE TABLE mine (file oid)"])
+def test_large_objects_are_replaced_and_no_script_commits_half_of_a_restore(empty, tmp_path, other):
+    empty.sql(other, write=True)
+    empty.sql("SELECT lo_from_bytea(4242, 'mine')", write=True)
+    empty.backup(backup := tmp_path / "a.superdb")
+    empty.sql("SELECT lo_put(4242, 0, 'ours')", write=True)
+    empty.add_class("newer")
+
+    committing = rewritten(backup, "user/relations.sql", lambda script: script + b"COMMIT;")
+    (tmp_path / "b.superdb").write_bytes(committing)
+    with pytest.raises(SuperdbError, match="a script in it commits"):
+        empty.restore(tmp_path / "b.superdb", replace=True)
+    assert list(empty.classes.values()) == ["newer"]
+
+    empty.restore(backup, replace=True)
+    assert empty.sql("SELECT lo_get(4242)") == [{"lo_get": b"mine"}] and not empty.classes

@@ -66,3 +66,12 @@ def test_copies_of_a_database_share_no_cache(copy, stocked):
     with copy._database.connection() as first, stocked._database.connection() as second:
         ones, others = builds.find(first, "exemplars"), builds.find(second, "exemplars")
     assert (ones.stamp, ones.contents) == (others.stamp, others.contents) and ones != others
+
+
+def test_no_autovacuum_runs_on_a_table_that_has_a_vector_index(stocked):
+    tables = stocked.sql(
+        """SELECT t.reloptions FROM pg_index JOIN pg_class t ON t.oid = indrelid
+           JOIN pg_class i ON i.oid = indexrelid JOIN pg_am a ON a.oid = i.relam
+           WHERE amname = 'hnsw'"""
+    )
+    assert tables and all(each["reloptions"] == ["autovacuum_enabled=false"] for each in tables)

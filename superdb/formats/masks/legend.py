@@ -87,7 +87,15 @@ class _Reader:
         greys = [s for s in self.scans if s.kind in (Kind.GREY, Kind.BITS) and s.codes != (0,)]
         colours = sum(scan.kind is Kind.COLOUR for scan in self.scans)
         if self.listed and self.listed.states_colours:
-            by_palette = _most_fit(palettes, self.by_colour)
+            # Where indices and colours agree, the indices also tell a void from a black class.
+            classes = self.listed.classes
+            agree = self.listed.states_values and all(
+                index == VOID
+                or (index in classes and classes[index].colour == unpack(scan.palette[index]))
+                for scan in palettes
+                for index in scan.codes
+            )
+            by_palette = not agree and _most_fit(palettes, self.by_colour)
             by_grey = _most_fit(greys, self.by_colour)
         else:
             by_palette = self._palettes_are_colours(palettes, colours > 0)

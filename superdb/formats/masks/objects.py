@@ -48,7 +48,14 @@ def dataset_of_objects(pairs: Sequence[Pair], name: str, ignore: Sequence[str]) 
         except SuperdbError as error:
             problems.append(str(error))
     unlabelled = ", ".join(ignore) or "nothing"
-    return Dataset("images and numbered objects", named.classes, entries, unlabelled, problems)
+    return Dataset(
+        "images and numbered objects",
+        named.classes,
+        entries,
+        unlabelled,
+        problems,
+        has_only_numbers=True,
+    )
 
 
 def object_numbers(mask: RawMask, void: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from superdb.core.annotation import Annotation
 from superdb.core.errors import SuperdbError
 from superdb.core.limits import UNLABELLED
 from superdb.formats.classes.colours import GREY_STEP
-from superdb.formats.classes.ignoring import drop_ignored
+from superdb.formats.classes.ignoring import drop_ignored, is_ignored
 from superdb.formats.classes.lists import ClassList
 from superdb.formats.folder.files import some_of
 from superdb.formats.folder.names import BACKGROUND, class_name
@@ -66,7 +66,16 @@ def dataset_of_pairs(
         )
     for number in {scan.channel for scan in scans if scan.channel is not None}:
         legend.notes.append(f"The masks were read from their {_CHANNELS[number]} channel.")
-    return Dataset(layout, classes, entries, unlabelled, problems + unexplained, legend.notes)
+    blanks = (
+        value
+        for value, each in classes.items()
+        if is_ignored(value, each, [BACKGROUND])
+        and not (listed and each in listed.classes.values())
+    )
+    ground = next(blanks, UNLABELLED)
+    return Dataset(
+        layout, classes, entries, unlabelled, problems + unexplained, legend.notes, ground
+    )
 
 
 def _embedded_list(pairs: Sequence[Pair]) -> ClassList | None:

@@ -43,7 +43,15 @@ def dataset_of_drawings(
     for drawn in drawings:
         with blaming(drawn.annotation, layout, problems):
             entries += entries_of(drawn, named, layout)
-    return Dataset(layout, named.classes, entries, named.unlabelled, problems, notes)
+    return Dataset(
+        layout,
+        named.classes,
+        entries,
+        named.unlabelled,
+        problems,
+        notes,
+        named.value_of(BACKGROUND),
+    )
 
 
 def entries_of(drawn: DrawnImage, named: NamedClasses, layout: str) -> list[Entry]:

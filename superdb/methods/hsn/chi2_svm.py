@@ -3,15 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
+
+from superdb.core.compiling import compiled
 
 _C = 2.0
 _USUAL_SLOPE = 3.0  # where no images can be spared for calibration
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def chi2_distances(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """Σ (a−b)²/(a+b) between histograms that sum to 1, which is 2 − 4 Σ ab/(a+b).
 

@@ -4,12 +4,12 @@ scikit-image's looks for a pixel's parent only within 3σ, which can't make HSN'
 """
 
 import numpy as np
-from numba import njit
 
+from superdb.core.compiling import compiled
 from superdb.vision.superpixels import renumber
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _density(colours: np.ndarray, sigma: float) -> np.ndarray:
     _, height, width = colours.shape
     reach, scale = int(np.ceil(3 * sigma)), np.float32(1 / (2 * sigma**2 * 64))
@@ -32,7 +32,7 @@ def _density(colours: np.ndarray, sigma: float) -> np.ndarray:
     return density
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _parents(colours: np.ndarray, density: np.ndarray, tau: float) -> np.ndarray:
     """Each pixel's nearest pixel of higher density within τ, or itself."""
     _, height, width = colours.shape

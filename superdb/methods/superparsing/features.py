@@ -2,9 +2,9 @@
 
 import cv2
 import numpy as np
-from numba import njit
 from scipy import ndimage
 
+from superdb.core.compiling import compiled
 from superdb.methods.superparsing.gist import gist
 from superdb.vision.texture import grey
 
@@ -39,7 +39,7 @@ FEATURE_SIZES = {
 }
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _count_words(
     words: np.ndarray,
     inside: np.ndarray,

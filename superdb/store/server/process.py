@@ -32,10 +32,6 @@ _SETTINGS = {
     "unix_socket_permissions": "0700",
     "shared_buffers": "1GB",  # taken from the system only as it fills
     "dynamic_shared_memory_type": "mmap",  # a container's /dev/shm is too small to build an index
-    # Before pgvector 0.8.4, a vacuum during inserts can corrupt an HNSW index. These two put
-    # autovacuum off until after `loading.py`, which vacuums only with that index dropped.
-    "autovacuum_vacuum_scale_factor": 1,
-    "autovacuum_vacuum_insert_threshold": -1,
     "client_connection_check_interval": "1s",  # a killed superdb's statement ends, with its locks
     "max_connections": 200,
     "max_wal_size": "2GB",

@@ -1,18 +1,21 @@
 """What becomes of each labelled image that an ingest reads."""
 
+import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from pathlib import Path
 from shlex import quote
 
+from superdb.core.annotation import Annotation
 from superdb.core.errors import SuperdbError
 from superdb.core.limits import UNLABELLED
 from superdb.core.raster import Raster
-from superdb.formats import BACKGROUND, Dataset, Entry, is_ignored, is_image
+from superdb.formats import BACKGROUND, Dataset, Entry, embedded_names, is_ignored, is_image
 from superdb.formats.folder.files import some_of
 from superdb.outputs.ledger import unedited_annotations
-from superdb.store import classes, drawings, images, masks, sources
+from superdb.store import classes, drawings, guesses, images, masks, sources
 from superdb.store.database import Connection, storable
 from superdb.store.drawings import Reading
 from superdb.store.masks import Mask
@@ -48,6 +51,11 @@ def path_of(entry: Entry) -> str:
     return storable(str(entry.annotation.resolve()))
 
 
+def _is_gone(path: str) -> bool:
+    """A file in a zip is there for as long as the zip is."""
+    return not (os.path.lexists(path) or any(map(os.path.isfile, Path(path).parents)))
+
+
 class Intake:
     """One ingest's work on the store. `read` is for any thread, and the rest for one."""
 
@@ -79,6 +87,9 @@ class Intake:
         self._untouched = unedited_annotations(entry.annotation for entry in dataset.entries)
         self._met: dict[int, set[tuple[str, str]]] = {}  # by image: paths and names, in this run
         self._names: set[str] = set()
+        self._cut_files: dict[tuple, Read] = {}  # one piece of each stack or scene that was met
+        self._guessed_files: set[str] = set()
+        self._has_old_guesses = guesses.has_old(connection)
         self._added: dict[int, tuple[str, int]] = {}  # by image: its name, a hash of its labels
         self._twins: list[str] = []
         self._repeats: list[str] = []
@@ -108,6 +119,7 @@ class Intake:
             self._class_ids,
             self._known.meaning(BACKGROUND),
             self._succession,
+            self._dataset.has_only_numbers,
         )
         ignored = sorted(self._job.options.get("ignore", []))
         reading = Reading(
@@ -120,6 +132,8 @@ class Intake:
             self._report.problems.append(read)
             return
         self._names.add(read.image.name)
+        if piece := read.image.piece:
+            self._cut_files[read.reading.path, piece.source, piece.fingerprint] = read
         image_id = images.find(self._connection, read.image.pixel_sha256, read.image.name)
         try:
             if image_id is None or self._is_repeat(image_id, read):
@@ -154,7 +168,9 @@ class Intake:
             self._withheld = {}
 
     def _add(self, read: Read) -> None:
-        guess = next((each for each in self._guesses(read) if not each.edit), None)
+        guess = next((each for each in self._guesses(read, False) if not each.edit), None)
+        if guess:
+            self._guessed_files.add(read.reading.path)
         if guess and self._leaves_out(read):
             return
         meanings = guess.meanings if guess else {}
@@ -196,6 +212,10 @@ class Intake:
         copies = [each for each, _ in namesakes if (each.path, name) not in met]
         moved = [each for each in copies if each.file_name == read.reading.file_name]
         last = own[0] if own else next(iter(moved), None)
+        is_new_file = own is None
+        # A file that has left its old place was moved, and not copied, so it is the same one.
+        if is_new_file and last and _is_gone(last.path):
+            own = next(each for each in namesakes if each[0] == last)
         # What it said under other options is no old copy of it, but the same one.
         outdated = [each for each in moved if last and each.ignored != last.ignored]
         copies = sorted((c for c in copies if c not in outdated), key=lambda c: c not in moved)
@@ -206,8 +226,10 @@ class Intake:
             others = [each for each, _ in history if each not in (*copies, *outdated)]
             base = provenance.find_base(
                 *(connection, image_id, read.file, own, copies, others),
-                *(self._guesses(read), name == stored_name),
+                *(self._guesses(read, True), name == stored_name),
             )
+            if base.guessed_at:
+                self._guessed_files.add(read.reading.path)
             is_guess = base.guessed_at is not None and not base.edit
             if is_guess and self._leaves_out(read):
                 self._report.unchanged += 1
@@ -216,7 +238,7 @@ class Intake:
             changed = self._revise(image_id, read, base)
             self._record(connection, image_id, read, base.meanings, own and own[0])
 
-        split = self._new_split(read, last, is_new_file=own is None)
+        split = self._new_split(read, last, is_new_file)
         # A photo that is listed both for training and for testing stays held out.
         if split and not (split == images.TRAIN and (met or name != stored_name)):
             changed |= images.move(connection, image_id, split)
@@ -242,11 +264,17 @@ class Intake:
             self._corrected_guesses.append(read.image.name)
         return changed
 
-    def _guesses(self, read: Read) -> list[Base]:
-        written = drawings.guesses(self._connection, read.image.pixel_sha256)
-        if is_image(read.entry.annotation):  # a person's mask of one class is no copy of ours
-            written = [each for each in written if len(each[0].meanings) > 1]
-        if read.entry.annotation in self._untouched:
+    def _guesses(self, read: Read, is_stored: bool) -> list[Base]:
+        path, digest = read.entry.annotation, read.image.pixel_sha256
+        # A person's mask of one class looks just like ours, and for a new image it erases nothing.
+        is_plain = len(read.file.names) == 1 and is_image(path)
+        if is_plain and not (is_stored or read.image.piece or embedded_names.names_in(path)):
+            return []
+        written = guesses.of_image(self._connection, digest)
+        if path in self._untouched or (
+            self._has_old_guesses
+            and guesses.is_old(self._connection, digest, read.file.in_class_ids({}).labels)
+        ):
             written.append((read.reading.drawing, datetime.now(UTC)))
         ignoring = bool(read.reading.ignored)
         return [Base.of_guess(read.file, drawing, when, ignoring) for drawing, when in written]
@@ -301,6 +329,30 @@ class Intake:
         for value in read.file.names:
             if name := self._known.live.get(self._succession[self._class_ids[value]]):
                 self._report.class_pixels[name] += read.pixels[value]
+
+    def erase_missing_pieces(self) -> None:
+        """A slice or a square that a file labelled before, and no longer does, loses those labels.
+
+        A reader yields nothing for it, so it is taken here as an empty mask.
+        """
+        for (path, *source), met in self._cut_files.items():
+            # The blanks of a guess that was saved over the mask are nobody's erasing.
+            if path in self._guessed_files or any(path in each for each in self._report.problems):
+                continue
+            for image_id in set(sources.pieces_of(self._connection, *source)) - self._met.keys():
+                said = [each for each, _ in drawings.readings(self._connection, image_id)]
+                own = [each for each in said if each.file_name == met.reading.file_name]
+                is_ours = own and (own[0].path == path or _is_gone(own[0].path))
+                if is_ours and own[0].drawing.meanings:
+                    self._erase(image_id, met)
+
+    def _erase(self, image_id: int, met: Read) -> None:
+        stored = images.load(self._connection, image_id)
+        blank = Annotation(Mask.blank(stored.mask.shape).labels, origin=met.reading.path)
+        file = replace(met.file, annotation=blank, names={})
+        reading = replace(met.reading, name=stored.name, drawing=file.drawing({}))
+        image = replace(met.image, name=stored.name, pixel_sha256=stored.raster.digest, piece=None)
+        self._update(image_id, Read(met.entry, image, stored.raster, file, reading, {}))
 
     def conclude(self) -> None:
         """Adds to the report what holds for the run as a whole."""

@@ -8,11 +8,12 @@ from shlex import quote
 from typing import Any
 
 from superdb.core.errors import SuperdbError
-from superdb.formats import Dataset, read_dataset
+from superdb.formats import BACKGROUND, Dataset, read_dataset
 from superdb.store import drawings, images, ingest_options
 from superdb.store.database import Connection, storable
 
 _PLACES = ("images", "masks")
+_GROUNDS = BACKGROUND, "0", "#000000"
 _PATHS = ("classes", *_PLACES)
 
 
@@ -84,6 +85,9 @@ class IngestJob:
             earlier = {name: value for name, value in earlier.items() if name not in _PLACES}
         elif any(earlier.get(name, value) != value for name, value in chosen.items()):
             earlier = {}  # they were for other files
+        if self.given.get("background"):  # which takes back the opposite
+            kept = [each for each in earlier.get("ignore", ()) if each not in _GROUNDS]
+            self = replace(self, given={"ignore": kept} | self.given)
         return replace(self, remembered={k: v for k, v in earlier.items() if k not in self.given})
 
     def remember(self, connection: Connection) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from superdb.core.annotation import Annotation
 from superdb.core.limits import UNLABELLED
-from superdb.store import masks
+from superdb.store import classes, masks
 from superdb.store.database import Connection
 from superdb.store.drawings import Drawing, Reading
 from superdb.store.masks import Mask
@@ -32,6 +32,7 @@ class File:
     class_ids: Mapping[int, int]  # by value
     background: int | None  # the class id of what drawing tools leave undrawn
     succession: np.ndarray
+    has_only_numbers: bool  # of objects, and no classes
 
     def meanings(self, earlier: Mapping[str, int]) -> dict[str, int]:
         """A name keeps the class that it stood for before, even if another has the name now."""
@@ -73,7 +74,12 @@ class Base:
         # The reader fills in the background and leaves out ignored classes. Neither is an edit.
         no_edit = (guess.labels == UNLABELLED) & (now.labels == file.background)
         no_edit |= ignoring & (now.labels == UNLABELLED)
-        objects = now.objects if guess.objects is None else np.where(no_edit, 0, guess.objects)
+        if file.has_only_numbers and guess.objects is not None and now.objects is not None:
+            # Such a file shows no speck, and --objects gives all that it shows one class.
+            no_edit |= (guess.objects > 0) == (now.objects > 0)
+            objects: np.ndarray | None = guess.objects
+        else:
+            objects = now.objects if guess.objects is None else np.where(no_edit, 0, guess.objects)
         guess = Annotation(np.where(no_edit, now.labels, guess.labels), objects=objects)
         return cls(now, guess, drawing.meanings, when)
 
@@ -120,9 +126,10 @@ def find_base(
     if own:
         last = Base.of_reading(file, own[0])
         exact = [each for each in (last, *guesses) if not each.edit]
-        # A later parse may have been written over the file.
-        later = [each for each in guesses if each.guessed_at and each.guessed_at > own[1]]
-        return _nearest(exact or [last, *_related(later)])
+        # A guess, edited or not, may have been saved over the file.
+        older = [each.drawing for each in (*copies, *others) if each != own[0]]
+        rivals = [each for each in _related(guesses) if not _is_undoing(last, each, own[1], older)]
+        return _nearest(exact or [last, *rivals])
     earlier = [Base.of_reading(file, each) for each in (*copies, *others)]
     if exact := [each for each in (*earlier, *guesses) if not each.edit]:
         return exact[0]
@@ -138,6 +145,17 @@ def find_base(
     return earlier[0] if earlier else Base.of_mask(file, Mask.blank(file.annotation.labels.shape))
 
 
+def _is_undoing(last: Base, guess: Base, read_at: datetime, older: Sequence[Drawing]) -> bool:
+    """Whether the file was this guess with edits already, and now has only fewer of those."""
+    if guess.guessed_at and guess.guessed_at > read_at:
+        return False
+    steps = [
+        Base(last.annotation, each).distance
+        for each in (guess.annotation, *(d.unpacked() for d in older))
+    ]
+    return steps[0] == min(steps) and not (guess.edit.relabelled & last.edit.relabelled).any()
+
+
 def _related(bases: Iterable[Base]) -> list[Base]:
     return [each for each in bases if each.is_related]
 
@@ -150,9 +168,10 @@ def proposal(
     connection: Connection, image_id: int, stored: Mask, base: Base, fill: bool
 ) -> Proposal:
     """With `fill`, a guess also labels the pixels that no one has labelled."""
+    ground = classes.background(connection)
     if base.guessed_at is None:
-        known = base.stored or Mask(base.annotation.labels, base.annotation.labels)
-        return Proposal(base.file, base.edit, known)
+        labels, objects = base.annotation.labels, base.annotation.objects
+        return Proposal(base.file, base.edit, base.stored or Mask(labels, labels, objects), ground)
     revision = masks.revision_at(connection, image_id, base.guessed_at)
     known = (
         masks.load(connection, image_id, revision) if revision else Mask.blank(stored.labels.shape)
@@ -160,6 +179,6 @@ def proposal(
     edit = base.edit
     if fill:
         empty = (stored.drawn == UNLABELLED) & (known.drawn == UNLABELLED)
-        redrawn = None if edit.redrawn is None else edit.redrawn | empty | (stored.objects is None)
-        edit = Difference(edit.relabelled | empty, redrawn)
-    return Proposal(base.file, edit, known)
+        moved = None if edit.regrouped is None else edit.regrouped | (stored.objects is None)
+        edit = Difference(edit.relabelled | empty, moved)
+    return Proposal(base.file, edit, known, ground)

@@ -2,10 +2,13 @@
 
 import logging
 from collections.abc import Callable, Collection
+from dataclasses import replace
+from shlex import quote
 
 from superdb.core.errors import SuperdbError
 from superdb.core.workers import Workers
 from superdb.formats import BACKGROUND, Dataset
+from superdb.formats.unpainted import Marks, kind_of_marks
 from superdb.methods.stored import Parameters
 from superdb.store import builds, classes, drawings, locks
 from superdb.store.classes import Directory
@@ -38,6 +41,7 @@ def ingest(
             job = job.recalled(connection)
         if dataset is None or job.remembered:
             dataset = job.read()
+        job, dataset = _settle_the_unpainted(database, job, dataset)
         report = _store(database, workers, job, dataset, Trust(edited_only, frozenset(accept)))
         for problem in report.problems:
             log.warning("Skipped: %s", problem)
@@ -47,6 +51,33 @@ def ingest(
         log.warning("%s", warning)
         report.notes.append(warning)
     return report
+
+
+def _settle_the_unpainted(
+    database: Database, job: IngestJob, dataset: Dataset
+) -> tuple[IngestJob, Dataset]:
+    """On files that are met for the first time. The outcome is remembered as an option is."""
+    if dataset.ground not in dataset.classes or job.options.get("background"):
+        return job, dataset
+    with database.connection() as connection:
+        if drawings.count_images_read(connection, list(map(path_of, dataset.entries))):
+            return job, dataset
+    if (marks := kind_of_marks(dataset)) is Marks.OUTLINES:
+        return job, dataset
+    value = dataset.classes[dataset.ground].name or str(dataset.ground)
+    if marks is Marks.UNCLEAR:
+        raise SuperdbError(
+            f"{dataset.entries[0].annotation}: most of its image is not painted, and it is unclear "
+            "what that means. If the labels are strokes or samples, and the rest is unknown, pass "
+            f"--ignore {quote(value)}. If the rest is a class of its own, pass --background."
+        )
+    job = replace(job, given=job.given | {"ignore": [*job.options.get("ignore", ()), value]})
+    note = (
+        "The labels are strokes or samples, so what is not painted is unknown, as with "
+        f"--ignore {quote(value)}. If it is a class, ingest again with --background."
+    )
+    dataset = job.read()
+    return job, replace(dataset, notes=[*dataset.notes, note])
 
 
 def _store(
@@ -77,6 +108,7 @@ def _store(
         intake = Intake(connection, for_new, job, dataset, class_ids, withheld, trust, report)
         for read in workers.local().map(intake.read, dataset.entries, "reading"):
             intake.take(read)
+        intake.erase_missing_pieces()
         intake.conclude()
         unused = intake.ignored_ids - intake.used_ids
         classes.drop_unused(connection, (id for id in unused if not before.is_taken(id)))

@@ -51,6 +51,7 @@ def _find_or_make(connection: Connection, name: str) -> tuple[int, str | None]:
     if gone and classes.folded(gone.name) == classes.folded(name):
         classes.revive(connection, gone.id)
         classes.rename(connection, gone.id, name)
+        classes.mark_lacking(connection, gone.id, True)
         return gone.id, (
             f"{name} had been {known.fate(gone)}. It is a class again, with no pixels. "
             f"To give it back those that it had: superdb classes restore {quote(name)}"
@@ -132,11 +133,12 @@ def restore(database: Database, workers: Workers, name: str) -> str:
     with build.change(database, workers) as change:
         connection = change.open_connection
         known = Directory(connection)
-        class_id = known.former(name)
-        if class_id is not None and class_id in known.retired:
-            name = classes.revive(connection, class_id)
-        else:  # it may have been brought back already, without its pixels
+        was_made_again = known.current(name) in classes.lacking_pixels(connection)
+        if (gone := known.gone(name)) and not was_made_again:
+            class_id, name = gone.id, classes.revive(connection, gone.id)
+        else:
             class_id = known.require(name)
+        classes.mark_lacking(connection, class_id, False)
         succession, changed = classes.succession(connection), 0
         for image_id in masks.images_not_as_drawn(connection):
             mask = masks.load(connection, image_id)
@@ -145,6 +147,6 @@ def restore(database: Database, workers: Workers, name: str) -> str:
                 whole = replace(mask, labels=np.where(lost, np.uint16(class_id), mask.labels))
                 revisions.store(connection, image_id, whole, f"return of {name}", mask.revision)
                 changed += 1
-        if not (changed or class_id in known.retired):
+        if not (changed or gone or was_made_again):
             raise SuperdbError(f"{name} is a class, and no merge or deletion took its pixels.")
     return f"Restored {name}. Masks changed: {changed}."

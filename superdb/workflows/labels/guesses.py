@@ -5,7 +5,7 @@ import logging
 from superdb.core.annotation import Annotation
 from superdb.core.errors import SuperdbError
 from superdb.core.raster import Raster
-from superdb.store import drawings, masks
+from superdb.store import drawings, guesses, masks
 from superdb.store.database import Database
 
 log = logging.getLogger("superdb")
@@ -21,6 +21,6 @@ def record(database: Database, raster: Raster, guess: Annotation) -> None:
     )
     try:
         with database.connection() as connection:
-            drawings.add_guess(connection, raster.digest, drawing)
+            guesses.add(connection, raster.digest, drawing)
     except SuperdbError as error:  # a closed collection, or a role that can only read
         log.warning("This result is written, but ingest won't know it for a guess. %s", error)

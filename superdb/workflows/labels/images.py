@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from shlex import quote
 
@@ -17,7 +17,7 @@ from superdb.formats.images.opening import ImageLike, as_file, open_raster
 from superdb.formats.images.pieces import Piece
 from superdb.objects import measurements
 from superdb.objects.measurements import Measurements
-from superdb.store import classes, drawings, images, locks, masks, sources
+from superdb.store import classes, drawings, guesses, images, locks, masks, sources
 from superdb.store.database import Connection, Database
 from superdb.store.masks import Mask
 from superdb.vision.differences import Difference
@@ -137,7 +137,7 @@ def _save(
         Annotation(succession[known.labels], objects=known.annotation.objects),
         Annotation(succession[given.labels], objects=given.objects),
     )
-    proposal = Proposal(given, edit, known)
+    proposal = Proposal(given, edit, known, classes.background(connection))
     if (collisions := proposal.collisions(stored, succession)).any():
         name = images.names(connection, [image_id])[image_id]
         raise ConflictError(
@@ -191,11 +191,12 @@ def revert(
         sentences = [f"{name} has the mask of revision {to} again, as revision {current + 1}."]
         known = classes.Directory(connection)
         for class_id in sorted(masks.pixels_by_class(mask.labels).keys() & known.retired):
-            back = classes.revive(connection, class_id)
+            gone = known.retired[class_id]
             sentences.append(
-                f"The class {back}, which had been {known.fate(known.retired[class_id])}, is "
-                f"back in this image. For the others: superdb classes restore {quote(back)}"
+                f"The class {gone.name} stays {known.fate(gone)}. "
+                f"To undo that: superdb classes restore {quote(gone.name)}"
             )
+        mask = replace(mask, labels=classes.succession(connection)[mask.labels])
         revisions.store(connection, image_id, mask, f"revert to revision {to}", current)
     return "\n".join(sentences)
 
@@ -216,6 +217,7 @@ def remove(
     with locks.writing(database):
         with build.changing(database, workers) as change:
             image_ids, parsed, removals = _doomed(change.open_connection, names)
+            guesses.forget(change.open_connection, image_ids, parsed)
             images.remove(change.open_connection, image_ids, parsed)
         build.tidy(database)
         build.update(database, workers)
@@ -258,7 +260,7 @@ def _checked(
     if objects is not None:
         objects = np.asarray(objects)
         fits = objects.shape == shape and objects.dtype.kind in "biu"
-        if not (fits and 0 <= int(objects.min()) <= int(objects.max()) < 2**30):
+        if not (fits and 0 <= int(objects.min()) <= int(objects.max()) < 2**31):
             raise SuperdbError(
                 f"The objects are {objects.dtype} of shape {objects.shape}. They must have the "
                 f"mask's shape, with a positive number for each object and 0 elsewhere."

@@ -15,7 +15,7 @@ from superdb.core.raster import Raster
 from superdb.store import classes, images, mask_objects, masks
 from superdb.store.database import Connection
 from superdb.store.masks import Mask
-from superdb.vision.differences import Difference, carried_objects
+from superdb.vision.differences import Difference, carried_objects, clashing_objects
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Proposal:
     annotation: Annotation  # in class ids, which may be retired ones
     edit: Difference  # the part of it that is news
     known: Mask  # the stored labels that its maker knew of
+    background: int | None  # a class id
 
     def collisions(self, stored: Mask, succession: np.ndarray) -> np.ndarray:
         """(H, W) bool. A merge or a deletion of classes collides with nothing."""
@@ -32,17 +33,25 @@ class Proposal:
             stored.labels != succession[self.known.labels]
         )
         disputed = stored.labels != succession[self.annotation.labels]
-        return self.edit.relabelled & changed_since & disputed
+        found = self.edit.relabelled & changed_since & disputed
+        objects = self.known.objects, stored.objects, self.annotation.objects, self.edit.regrouped
+        if any(each is None for each in objects):
+            return found
+        return found | clashing_objects(*objects)  # type: ignore[arg-type]
 
     def applied(self, stored: Mask, succession: np.ndarray, but: np.ndarray | None = None) -> Mask:
-        taken = self.edit.relabelled if but is None else self.edit.relabelled & ~but
+        taken, moved = self.edit.relabelled, self.edit.regrouped
+        if but is not None:
+            taken, moved = taken & ~but, None if moved is None else moved & ~but
+        elif moved is not None:  # it has its way with the whole of a disputed object
+            moved = moved | self.collisions(stored, succession)
         later = Annotation(succession[self.annotation.labels], objects=self.annotation.objects)
         labels = np.where(taken, later.labels, stored.labels)
         before = Annotation(stored.labels, objects=stored.objects)
         return Mask(
             labels,
             np.where(taken, self.annotation.labels, stored.drawn),
-            carried_objects(before, labels, later, self.edit.redrawn),
+            carried_objects(before, labels, later, moved, self.background),
         )
 
 
