@@ -17,7 +17,7 @@ def mask_files(
     """The image, its mask, any objects, and a table that says what the mask's values mean."""
     rows = [(id, label, f"#{bytes(colours[id]).hex()}") for id, label in annotation.classes.items()]
     csv.writer(table := io.StringIO()).writerows([("value", "name", "colour"), *rows])
-    mask = labels_png(annotation.labels, colours, annotation.classes)
+    mask = labels_png(annotation.labels, colours, annotation.classes, annotation.is_guess)
     stem = PurePosixPath(name).stem
     files = {f"images/{name}": image, f"masks/{stem}.png": mask}
     if annotation.objects is not None:

@@ -218,7 +218,7 @@ class Parse:
             write_labels_tiff, raster, partial(self._read, "labels"), self.colours, self.classes
         )
         if self.is_one_plane:
-            files[LABELS_ENDING] = labels_png(self.labels, self.colours, self.classes)
+            files[LABELS_ENDING] = labels_png(self.labels, self.colours, self.classes, True)
         else:
             files[".labels.tif"] = tiff
         files[OVERLAY_ENDING] = encode_image(self.overlay(), "JPEG", quality=90, subsampling=0)

@@ -39,12 +39,28 @@ def borders(labels: np.ndarray) -> np.ndarray:
     return np.append(labels[1:] != labels[:-1], labels[:, 1:] != labels[:, :-1])
 
 
+def differ_by_rounding(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether no border has moved by more than a pixel, and no region has come or gone."""
+    y, x = np.nonzero(one != other)
+
+    def is_near(labels: np.ndarray, wanted: np.ndarray) -> bool:
+        padded = np.pad(labels, 1, mode="edge")
+        around = [padded[y + down, x + across] for down in range(3) for across in range(3)]
+        return bool((np.array(around) == wanted).any(axis=0).all())
+
+    return is_near(one, other[y, x]) and is_near(other, one[y, x])
+
+
 def regrouped(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """(H, W) bool. Each object goes on as the one that it shares most with, so of a cut one only
     the smaller part has moved."""
+    return renumbered_like(before, after) != before
+
+
+def renumbered_like(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """The later objects by the numbers of those that they go on from, and -1 for new ones."""
     both = (before > 0) & (after > 0)
-    origins = _translated(after, _heirs(before[both], after[both]), -1)
-    return np.where(after > 0, origins != before, before > 0)
+    return _translated(after, _heirs(before[both], after[both]) | {0: 0}, -1)
 
 
 def clashing_objects(

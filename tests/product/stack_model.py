@@ -104,7 +104,7 @@ class StackSimulation:
                 self.stored[number][place] = replace(self.stored[number][place], **news)
         self.said = deepcopy(self.filed)
         report = self.take()
-        assert not (report.problems or report.conflicts), self.done
+        assert not (report.problems or report.conflicts), (report.conflicts, self.done)
 
     def edit_file(self):
         """The file changes a cell's height, which also undoes earlier changes of it."""
@@ -155,9 +155,9 @@ class StackSimulation:
         self.touched.add(number)
 
     def parse(self):
-        """A guess finds nothing in some slices."""
-        cells = [Cell(int(each)) for each in self.random.integers(5, 10, CELLS)]
-        self.guess = [drawn(cells * bool(self.random.random() < 0.7), 9) for _ in range(SLICES)]
+        """A guess finds nothing in some slices, and shares hardly a border with the labels."""
+        cells = [Cell(int(each)) for each in self.random.integers(2, 5, CELLS)]
+        self.guess = [drawn(cells * bool(self.random.random() < 0.7), 23) for _ in range(SLICES)]
         stack = open_raster(self.folder / "images/s.tif")
         for number, (labels, objects) in enumerate(self.guess):
             guess = Annotation(labels, dict(enumerate(NAMES)), objects)

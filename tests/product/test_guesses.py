@@ -14,7 +14,8 @@ from scenes import CLASSES, ROAD, SUN, scene, write_pair, write_scenes
 
 from superdb import UNLABELLED
 from superdb.core.annotation import Annotation
-from superdb.formats import WRITTEN_FORMATS
+from superdb.core.geometry import Position
+from superdb.formats import WRITTEN_FORMATS, embedded_names
 from superdb.formats.images.opening import open_raster
 from superdb.outputs.writer import OutputWriter
 from superdb.workflows.labels.guesses import record
@@ -213,3 +214,29 @@ def test_guesses_take_bounded_room_and_go_with_their_image_yet_are_still_known(d
     db.remove("scene0")
     assert not db.sql("SELECT 1 FROM guesses")
     assert counts(db.ingest(folders[-1])) == (0, 0, 1)
+
+
+def test_a_tool_that_rounds_corners_has_edited_nothing(db, export):
+    def shift(document):
+        for shape in document["shapes"]:
+            shape["points"] = [[x + 0.6 * (1 < x < 158), y] for x, y in shape["points"]]
+
+    for path in (folder := export("labelme")).glob("*.json"):
+        rewrite(path, shift)
+    assert counts(db.ingest(folder)) == (0, 0, 4)
+
+
+@pytest.mark.parametrize("ending", ["png", "tif"])
+def test_a_mask_that_another_database_guessed_replaces_nothing(db, parses, tmp_path, ending):
+    raster = replace(parses[0].raster, is_large=False, position=Position((1, 0, 0, 0, -1, 0)))
+    guess = replace(parses[0], raster=raster)
+    guess.save(tmp_path / "out", "scene0")
+    (masks := tmp_path / "data/masks/scene0.png").unlink()
+    copy = shutil.copy(tmp_path / f"out/scene0.labels.{ending}", masks.with_suffix(f".{ending}"))
+    assert embedded_names.is_unedited_guess(copy)
+    if ending == "png":
+        assert counts(db.ingest(tmp_path / "data")) == (0, 0, 1)
+        with Image.open(copy) as image:
+            image.putpixel((0, 0), SUN)
+            image.save(copy, pnginfo=embedded_names.png_info({}, image.info["superdb:guess"]))
+        assert not embedded_names.is_unedited_guess(copy)

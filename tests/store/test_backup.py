@@ -155,4 +155,6 @@ def test_large_objects_are_replaced_and_no_script_commits_half_of_a_restore(empt
     assert list(empty.classes.values()) == ["newer"]
 
     empty.restore(backup, replace=True)
-    assert empty.sql("SELECT lo_get(4242)") == [{"lo_get": b"mine"}] and not empty.classes
+    assert (
+        empty.sql("SELECT lo_get(4242)", write=True) == [{"lo_get": b"mine"}] and not empty.classes
+    )

@@ -1,6 +1,6 @@
 """Mask files as they are stored, before their values are given a meaning."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
@@ -84,7 +84,7 @@ class MaskFile:
         return from_samples(samples, self.raster.no_data, self.path)
 
     def parts(self) -> Iterator[RawMask]:
-        windows = grid(self.shape, _PART) if self.raster and self.raster.is_large else [None]
+        windows: Sequence[Window | None] = windows_of(self.raster) if self.raster else [None]
         return (self.read(plane, window) for plane in range(self.planes) for window in windows)
 
     @cached_property
@@ -99,6 +99,11 @@ class MaskFile:
         is_plain = raster.pixels.dtype in (np.uint8, bool) and raster.pixels.shape[2] in (1, 3, 4)
         is_special = self.is_in_parts or raster.no_data or is_array(self.path)
         return is_plain and not is_special and _pillow_opens(self.path)
+
+
+def windows_of(raster: Raster) -> Sequence[Window]:
+    """The parts in which each plane of a mask is read."""
+    return grid(raster.shape, _PART) if raster.is_large else [raster.whole]
 
 
 def from_samples(samples: np.ndarray, no_data: float | None, path: Path) -> RawMask:

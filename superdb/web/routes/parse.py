@@ -35,7 +35,7 @@ async def parse(
             result.record(read_back(format, result.annotation))
             return JSONResponse(labelme_document(result.annotation, name), headers=flag)
         result.record()
-        mask = labels_png(result.labels, result.colours, result.classes)
+        mask = labels_png(result.labels, result.colours, result.classes, is_guess=True)
         return Response(mask, headers=flag, media_type="image/png")
 
     return await app.parsing.run(work)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from shlex import quote
 
@@ -27,6 +28,7 @@ from superdb.workflows.labels import revisions
 
 # Below this share of labelled pixels a mask is unfinished. Above it, its gaps are meant.
 _UNFINISHED = 0.5
+_SHAPE_SUFFIXES = ".json", ".geojson", ".txt", ".xml"
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,7 @@ class Intake:
         self._met: dict[int, set[tuple[str, str]]] = {}  # by image: paths and names, in this run
         self._names: set[str] = set()
         self._cut_files: dict[tuple, Read] = {}  # one piece of each stack or scene that was met
+        self._is_marked_as_guess = cache(embedded_names.is_unedited_guess)
         self._guessed_files: set[str] = set()
         self._has_old_guesses = guesses.has_old(connection)
         self._added: dict[int, tuple[str, int]] = {}  # by image: its name, a hash of its labels
@@ -120,6 +123,7 @@ class Intake:
             self._known.meaning(BACKGROUND),
             self._succession,
             self._dataset.has_only_numbers,
+            entry.annotation.suffix.lower() in _SHAPE_SUFFIXES,
         )
         ignored = sorted(self._job.options.get("ignore", []))
         reading = Reading(
@@ -271,9 +275,15 @@ class Intake:
         if is_plain and not (is_stored or read.image.piece or embedded_names.names_in(path)):
             return []
         written = guesses.of_image(self._connection, digest)
-        if path in self._untouched or (
-            self._has_old_guesses
-            and guesses.is_old(self._connection, digest, read.file.in_class_ids({}).labels)
+        # Another database's guess may start a collection, but it replaces nobody's labels.
+        is_marked = is_stored and is_image(path) and self._is_marked_as_guess(path)
+        if (
+            is_marked
+            or path in self._untouched
+            or (
+                self._has_old_guesses
+                and guesses.is_old(self._connection, digest, read.file.in_class_ids({}).labels)
+            )
         ):
             written.append((read.reading.drawing, datetime.now(UTC)))
         ignoring = bool(read.reading.ignored)

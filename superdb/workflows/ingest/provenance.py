@@ -17,9 +17,10 @@ from superdb.store import classes, masks
 from superdb.store.database import Connection
 from superdb.store.drawings import Drawing, Reading
 from superdb.store.masks import Mask
-from superdb.vision.differences import Difference, borders
+from superdb.vision.differences import Difference, borders, differ_by_rounding, renumbered_like
 from superdb.workflows.labels.revisions import Proposal
 
+_TOUCH = 0.01  # of the pixels
 _SHARED_BORDERS = 0.5  # a file that has less of a mask's borders than this was drawn apart from it
 
 
@@ -33,6 +34,7 @@ class File:
     background: int | None  # the class id of what drawing tools leave undrawn
     succession: np.ndarray
     has_only_numbers: bool  # of objects, and no classes
+    is_of_shapes: bool
 
     def meanings(self, earlier: Mapping[str, int]) -> dict[str, int]:
         """A name keeps the class that it stood for before, even if another has the name now."""
@@ -81,6 +83,9 @@ class Base:
         else:
             objects = now.objects if guess.objects is None else np.where(no_edit, 0, guess.objects)
         guess = Annotation(np.where(no_edit, now.labels, guess.labels), objects=objects)
+        # A tool that rounds its shapes' corners on saving has edited nothing.
+        if file.is_of_shapes and _is_rounded(guess, now):
+            guess = now
         return cls(now, guess, drawing.meanings, when)
 
     @classmethod
@@ -105,9 +110,18 @@ class Base:
     @property
     def is_related(self) -> bool:
         own, base, shared = self._borders
-        if self.guessed_at is None and not shared:  # a plain mask is like any other
-            return not self.edit
+        if not shared:  # a plain mask is like any other, and only a touch shows that it was used
+            is_touched = self.guessed_at and own and self.edit.relabelled.mean() < _TOUCH
+            return bool(is_touched and not base) or not self.edit
         return shared >= _SHARED_BORDERS * min(own, base)
+
+
+def _is_rounded(guess: Annotation, now: Annotation) -> bool:
+    if not differ_by_rounding(guess.labels, now.labels):
+        return False
+    if guess.objects is None or now.objects is None:
+        return True
+    return differ_by_rounding(guess.objects, renumbered_like(guess.objects, now.objects))
 
 
 def find_base(
