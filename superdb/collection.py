@@ -27,7 +27,7 @@ from superdb.workflows.ingest.report import IngestReport
 from superdb.workflows.labels import classes as class_changes
 from superdb.workflows.labels import images as image_changes
 from superdb.workflows.labels.images import Removal, Revision
-from superdb.workflows.parsing import explain, segmenters
+from superdb.workflows.parsing import explain, painted, segmenters
 from superdb.workflows.parsing.explain import Explanation
 from superdb.workflows.review import contact_sheets, evaluate, info, suspects, tune
 from superdb.workflows.review.suspects import Suspect
@@ -366,6 +366,9 @@ class Collection(Parser):
 
     def _opener(self, method: Method, saves: bool) -> Opener:
         return partial(segmenters.current, self._database, method)
+
+    def _finished(self, result: Parse) -> Parse:
+        return painted.with_painted_labels(self._database, result)
 
     def _save(self, result: Parse, file: Path | None) -> None:
         with self._database.transaction() as connection:

@@ -55,8 +55,6 @@ def split_objects(
     Classes that no mask tells apart give their connected regions.
     Without `rims`, outlines alone decide.
     """
-    least = np.zeros(UNLABELLED + 1)
-    least[list(norms)] = [_SPECK * each.small for each in norms.values()]
     split = {class_id: each for class_id, each in norms.items() if each.told_apart}
 
     def find(seen: Slices) -> np.ndarray:
@@ -72,7 +70,14 @@ def split_objects(
         return numbers
 
     margin = int(np.clip(3 * max([0, *(each.large for each in split.values())]) ** 0.5, *_MARGINS))
-    return number_by_window(labels, find, margin, least, out)
+    return number_by_window(labels, find, margin, least_areas(norms), out)
+
+
+def least_areas(norms: Mapping[int, Norms]) -> np.ndarray:
+    """By class id: the area under which a region is a speck."""
+    least = np.zeros(UNLABELLED + 1)
+    least[list(norms)] = [_SPECK * each.small for each in norms.values()]
+    return least
 
 
 def _split_class(inside: np.ndarray, depth: np.ndarray, norms: Norms) -> np.ndarray:

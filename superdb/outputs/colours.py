@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 
 _FIRST = (
-    (64, 64, 64),  # class 0 is so often the background that it gets a quiet colour
-    (225, 45, 45),
-    (50, 175, 70),
-    (45, 110, 230),
+    (70, 120, 240),  # the first two show on dark, red and brown images, and to the colour-blind
     (250, 215, 40),
+    (50, 175, 70),
+    (225, 45, 45),
     (165, 70, 200),
+    (150, 150, 150),
     (60, 215, 225),
     (250, 140, 30),
 )

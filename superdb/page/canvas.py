@@ -1,6 +1,5 @@
 """An image that is open for labelling: what is stored of it, and saving edits to that."""
 
-import re
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -17,27 +16,19 @@ from superdb.core.geometry import Window
 from superdb.core.limits import MAX_PIXELS, UNLABELLED
 from superdb.core.raster import Raster
 from superdb.core.workers import Workers
-from superdb.formats import WRITTEN_FORMATS, read_back
 from superdb.formats.images.decoding import is_tiff, open_image, read_file
 from superdb.formats.images.opening import open_raster
 from superdb.formats.images.pieces import Piece, cells, piece_file
-from superdb.methods.registry import Method
-from superdb.objects.measurements import Measurements, measure
-from superdb.outputs.downloads import mask_files, measurement_files
-from superdb.outputs.parse import Parse
-from superdb.outputs.pre_annotations import annotation_files
 from superdb.page.preview import Preview
+from superdb.page.results import Results
 from superdb.store import catalogue, classes, masks, sources
 from superdb.store.database import Database
-from superdb.vision.painting import Edit, Mark, Patch, covered, halved, paint, reduced
-from superdb.vision.regions import connected_regions
+from superdb.vision.painting import Edit, Mark, Patch, annotated, covered, halved, paint, reduced
+from superdb.vision.regions import counted_up
 from superdb.vision.resizing import resize_labels
 from superdb.workflows.labels import images
-from superdb.workflows.labels.classes import legend
-from superdb.workflows.parsing import explain
+from superdb.workflows.parsing.painted import ORIGIN
 
-_ORIGIN = "painted on the page"
-_NO_GUESS = UNLABELLED - 1  # no class has this id, so whatever a file has there is an edit
 _CACHED_BYTES = 300_000_000
 _ATTEMPTS = 5  # at a save, while others keep changing the same pixels
 
@@ -60,18 +51,6 @@ class StoredPiece:
         return facts | {"box": self.window.box}
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """People's labels of an area, over a parse of it if one was asked for."""
-
-    plane: int
-    area: Window
-    raster: Raster
-    annotation: Annotation
-    parse: Parse | None
-    unsaved: np.ndarray | None = None  # (H, W) bool: where a person has painted over the parse
-
-
 class Canvas:
     """It is thread-safe, and follows the database."""
 
@@ -90,7 +69,8 @@ class Canvas:
         self.name = name if self._image_id else Path(name).stem or "photo"
         self._given_name = None if self._image_id else name
         self.raster = open_raster(source, name)
-        self.preview = Preview(database, self.raster)
+        self.preview = Preview(database, self.raster, self.labels)
+        self.results = Results(database, self)
         self._is_whole = bool(self._image_id) or not (self.raster.is_large or self.raster.axes)
         self._digests: dict[Cell, str] = {}
         self._masks = LRUCache[tuple, np.ndarray](_CACHED_BYTES, lambda mask: mask.nbytes)
@@ -115,7 +95,21 @@ class Canvas:
         """It is kept, because it keeps its own overview."""
         if number >= self.raster.planes:
             raise SuperdbError(f"{self.name} has the planes 0 to {self.raster.planes - 1}.")
-        return self.raster.plane(number)
+        return self._shown.plane(number)
+
+    @property
+    def middle(self) -> Raster:
+        return self.plane(self.raster.planes // 2)
+
+    @cached_property
+    def _shown(self) -> Raster:
+        """A sensor seldom fills 16 bits, so such an image is shown by its own range."""
+        raster = self.raster
+        if raster.pixels.dtype == np.uint8:
+            return raster
+        return replace(
+            raster, levels=raster.own_levels.of(raster.bands).stretched(raster.shows_colour)
+        )
 
     # What is stored
 
@@ -192,10 +186,40 @@ class Canvas:
             if piece.plane == plane and all((part := grid.overlap(place)).shape):
                 revision = (revisions or {}).get(piece.id, piece.revision)
                 stored = resize_labels(self._mask(piece.id, revision, step), place.shape)
+                if revision != piece.revision:  # as going back to it would leave it
+                    with self._database.connection() as connection:
+                        stored = classes.succession(connection)[stored]
                 mask[part.inside(grid).slices] = stored[part.inside(place).slices]
-        return self.painted(mask, plane, grid, edits, step)
+        return self._painted(mask, plane, grid, edits, step)
 
-    def painted(
+    def annotation(
+        self,
+        plane: int,
+        window: Window,
+        edits: Sequence[Edit] = (),
+        revisions: Mapping[int, int] | None = None,
+    ) -> Annotation:
+        """As `labels` at full size, with the objects that people have told apart."""
+        labels, objects = self.labels(plane, window, 1, (), revisions), None
+        with self._database.connection() as connection:
+            successors, background = classes.successors(connection), classes.background(connection)
+            for piece in self.pieces():
+                if piece.plane != plane or not all((part := window.overlap(piece.window)).shape):
+                    continue
+                revision = (revisions or {}).get(piece.id, piece.revision)
+                stored = masks.load(connection, piece.id, revision).annotation.objects
+                if stored is not None:
+                    numbers = stored[part.inside(piece.window).slices]
+                    if objects is None:
+                        objects = np.zeros(window.shape, np.int32)
+                    else:  # each square numbers its own
+                        objects = counted_up(objects)
+                        numbers = np.where(numbers > 0, counted_up(numbers) + objects.max(), 0)
+                    objects[part.inside(window).slices] = numbers
+        own = [each for each in edits if each.plane == plane]
+        return annotated(Annotation(labels, objects=objects), window, own, successors, background)
+
+    def _painted(
         self, mask: np.ndarray, plane: int, grid: Window, edits: Sequence[Edit], step: int = 1
     ) -> np.ndarray:
         with self._database.connection() as connection:
@@ -227,12 +251,13 @@ class Canvas:
         piece = next((each for each in self.pieces() if (each.plane, each.window) == cell), None)
         if self._image_id and not piece:
             raise SuperdbError("This image was removed from the collection, so nothing was saved.")
-        blank = np.full(cell[1].shape, UNLABELLED, np.uint16)
-        before = self._mask(piece.id, piece.revision, 1).copy() if piece else blank
-        mask, changing = self.painted(before, *cell, edits), (self._database, self._workers)
+        drawn = self.annotation(*cell, edits, {piece.id: piece.revision} if piece else None)
+        mask, changing = drawn.labels, (self._database, self._workers)
         try:
             if piece:
-                images.relabel(*changing, piece.image, mask, _ORIGIN, base=piece.revision)
+                images.relabel(
+                    *changing, piece.image, mask, ORIGIN, drawn.objects, base=piece.revision
+                )
             elif mask.min() < UNLABELLED:
                 data = self.file() if self._is_whole else piece_file(self.raster, *cell)
                 images.add(
@@ -240,7 +265,8 @@ class Canvas:
                     data,
                     mask,
                     self._name_of(cell),
-                    _ORIGIN,
+                    ORIGIN,
+                    drawn.objects,
                     base=0,
                     piece=self._piece_at(cell),
                 )
@@ -262,118 +288,6 @@ class Canvas:
         is_crossed = np.isin(numbers, np.unique(numbers[covered(stroke, window)]))
         labels = np.where(is_crossed, np.uint16(stroke.label), np.uint16(UNLABELLED))
         return Patch.of(stroke.id, stroke.plane, window, labels, "paint")
-
-    def accept(
-        self,
-        edit_id: str,
-        plane: int,
-        window: Window,
-        point: tuple[int, int] | None,
-        edits: Sequence[Edit],
-        method: str,
-    ) -> Patch:
-        """The parse at full size, wherever nothing is labelled; or its one region at a point."""
-        area = self.preview.area(window)
-        guess = self.preview.parse(plane, area, method, edits).labels
-        labels = np.where(self.labels(plane, area, 1, edits) == UNLABELLED, guess, UNLABELLED)
-        if point:
-            x, y = point[0] - area.left, point[1] - area.top
-            if not (0 <= x < area.width and 0 <= y < area.height):
-                raise SuperdbError("That point has not been parsed. Bring it into the frame.")
-            regions = connected_regions(labels)
-            labels[regions != regions[y, x]] = UNLABELLED
-        if labels.min() == UNLABELLED:
-            raise SuperdbError("That is labelled already, so there is nothing to accept.")
-        return Patch.of(edit_id, plane, area, labels, "accept")
-
-    # Results
-
-    def outcome(
-        self, plane: int, window: Window, edits: Sequence[Edit], method: str | None
-    ) -> Outcome:
-        """Of the whole plane if that can be parsed at once, or else of a frame at the window."""
-        area = self.preview.area(window) if method or self.raster.is_large else self.raster.whole
-        raster, labels = self.plane(plane).read(area), self.labels(plane, area, 1, edits)
-        parse = self.preview.parse(plane, area, method, edits) if method else None
-        if parse and labels.min() == UNLABELLED:
-            return Outcome(plane, area, raster, parse.annotation, parse)
-        objects = self._stored_objects(plane, area, labels)
-        unsaved = (labels != self.labels(plane, area)) & (labels != UNLABELLED)
-        if parse:
-            labels = np.where(labels == UNLABELLED, parse.labels, labels)
-            if any(each.told_apart for each in parse.norms.values()):  # else labels may join them
-                guessed = parse.objects
-                objects = np.zeros_like(guessed) if objects is None else objects
-                is_kept = (objects == 0) & (guessed > 0) & (labels == parse.labels)
-                objects = np.where(is_kept, guessed + objects.max(), objects)
-        annotation = Annotation(labels, legend(self._database)[0], objects)
-        return Outcome(plane, area, raster, annotation, parse, unsaved)
-
-    def _stored_objects(self, plane: int, area: Window, labels: np.ndarray) -> np.ndarray | None:
-        """Their numbers, where no edit has changed the class."""
-        for piece in self.pieces():
-            if piece.plane == plane and piece.window.overlap(area) == area:
-                with self._database.connection() as connection:
-                    stored = masks.load(connection, piece.id).annotation
-                if stored.objects is not None:
-                    part = area.inside(piece.window).slices
-                    return np.where(stored.labels[part] == labels, stored.objects[part], 0)
-        return None
-
-    def measure(self, outcome: Outcome) -> Measurements:
-        confidence = (
-            outcome.parse.confidence if outcome.parse and outcome.annotation.is_guess else None
-        )
-        place = self.raster.place_of(outcome.plane) if self.raster.axes else None
-        found = measure(
-            outcome.annotation, outcome.raster, confidence, image=self.name, plane=place
-        )
-        facts = outcome.parse.provenance if outcome.parse else {}
-        return Measurements.join([found], [facts], found.numbers)
-
-    def download(self, outcome: Outcome, format: str) -> tuple[str, dict[str, bytes]]:
-        """A name, and the files of a folder that `ingest` takes back, the image among them."""
-        cell = outcome.plane, outcome.area
-        if outcome.area == self.raster.whole and not self.raster.axes:
-            name, data = self.file_name, self.file()
-        else:
-            name = f"{Piece.of(self.name, self.raster, *cell).name}.tif"
-            data = piece_file(self.raster, *cell)
-        if outcome.parse:
-            # It has learned from the strokes and agrees with them, yet they are a person's edit.
-            drawn = outcome.annotation
-            drawn = read_back(format, drawn) if format in WRITTEN_FORMATS else drawn
-            if outcome.unsaved is not None:
-                labels = np.where(outcome.unsaved, np.uint16(_NO_GUESS), drawn.labels)
-                drawn = replace(drawn, labels=labels)
-            outcome.parse.record(drawn)
-        name, colours = re.sub(r"[/\\]", "_", name), legend(self._database)[1]
-        if format == "measurements":
-            files = measurement_files(self.measure(outcome), name, data)
-        elif format == "mask":
-            files = mask_files(outcome.annotation, colours, name, data)
-        else:
-            files = annotation_files(
-                format, outcome.annotation, colours, name, data, outcome.raster
-            )
-        return Path(name).stem, files
-
-    def explain(
-        self, plane: int, x: int, y: int, edits: Sequence[Edit], method: str
-    ) -> tuple[explain.Explanation, str]:
-        """Why the stored labels give a point its class, and a note if the page shows another."""
-        found = explain.explain(self._database, Method(method), self.raster, x, y, plane)
-        point = Window(y, x, 1, 1)
-        names = legend(self._database)[0]
-        if (
-            own := names.get(self.labels(plane, point, 1, edits)[0, 0], found.label)
-        ) != found.label:
-            return found, f"This point is labelled {own}, and a person's label always stands."
-        if edits and (guess := self.preview.in_view(plane, point, 1, edits, method)):
-            shown = guess.labels[reduced(point.inside(guess.window), guess.step).slices].item()
-            if (name := names.get(shown, found.label)) != found.label:
-                return found, f"Your unsaved strokes make it {name}. Save to see their part."
-        return found, ""
 
 
 def _piece(row: dict[str, Any], cell: Cell) -> StoredPiece:

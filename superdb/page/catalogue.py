@@ -6,7 +6,7 @@ from typing import Any
 
 from superdb.core.limits import UNLABELLED
 from superdb.methods.registry import METHODS
-from superdb.store import builds, catalogue, classes, images
+from superdb.store import builds, catalogue, classes, dismissals, images
 from superdb.store.catalogue import Rows, Together
 from superdb.store.database import Database
 from superdb.workflows.labels.classes import legend
@@ -33,6 +33,7 @@ class Catalogue:
             counts, shares = images.count_by_split(connection), catalogue.class_shares(connection)
             built = {build.name for build in builds.every(connection) if build.active}
             successors, retired = classes.successors(connection), classes.retired(connection)
+            sources = catalogue.source_names(connection)
             made_again = list(classes.lacking_pixels(connection).values())
         colours, iou = legend(self._database)[1], held_out_iou(self._database)
         usable = built if counts.get(images.TRAIN) else set()
@@ -45,6 +46,7 @@ class Catalogue:
                 if each["id"] in colours  # it may have been merged a moment ago
             ],
             "successors": successors,
+            "sources": sources,
             "retired": [each.name for each in retired] + made_again,
         }
 
@@ -72,6 +74,19 @@ class Catalogue:
         with self._database.connection() as connection:
             found = catalogue.current_revisions(connection, image_ids, [])
         return {each["id"]: each["revision"] for each in found}
+
+    def dismissals(self) -> Rows:
+        """What people have upheld against any audit."""
+        with self._database.connection() as connection:
+            return [
+                {"id": id, "image_id": image_id, "image": f"{name}#{image_id}", "name": name}
+                | {"label_id": class_id, "box": pixels.box}
+                for id, image_id, name, class_id, pixels in dismissals.every(connection)
+            ]
+
+    def take_back_dismissal(self, image_id: int, suspect_id: str) -> None:
+        with self._database.connection() as connection:
+            dismissals.remove(connection, image_id, suspect_id)
 
     def files(self) -> Rows:
         with self._database.connection() as connection:

@@ -63,8 +63,11 @@ def _strokes(edits: Sequence[Edit]) -> tuple[Edit, ...]:
 class Preview:
     """Of one image. What it works out is kept for as long as the segmenter is the same."""
 
-    def __init__(self, database: Database, raster: Raster) -> None:
-        self._database, self._raster = database, raster
+    def __init__(
+        self, database: Database, raster: Raster, labels: Callable[..., np.ndarray]
+    ) -> None:
+        """`labels` is as `Canvas.labels`."""
+        self._database, self._raster, self._labels = database, raster, labels
         self._id = uuid.uuid4()
         self._frame: Window | None = None
         self._frames: dict[Edit, Window] = {}  # in which each edit was made

@@ -33,12 +33,19 @@ Opener = Callable[[], AbstractContextManager[Segmenter]]
 _UNFINISHED = ".superdb-unfinished"
 
 
+def _ignore(_share: float) -> None:
+    pass
+
+
 class Parser(ABC):
     _workers: Workers
 
     @abstractmethod
     def _opener(self, method: Method, saves: bool) -> Opener:
         """A collection's pickles, so that tasks can carry it to other machines."""
+
+    def _finished(self, result: Parse) -> Parse:
+        return result
 
     def _save(self, result: Parse, file: Path | None) -> None:
         raise NotImplementedError
@@ -55,6 +62,7 @@ class Parser(ABC):
         pixel_size: str | None = None,
         scale: float | None = None,
         resume_in: PathLike | None = None,
+        on_progress: Callable[[float], object] = _ignore,
         **options: Any,
     ) -> Parse:
         """Labels every pixel of an image, a stack or a large scene.
@@ -78,6 +86,8 @@ class Parser(ABC):
         resume_in : path, optional
             A folder that keeps the finished windows of a stack or a large scene, so that the
             same call goes on after an interruption. The result's `discard` deletes them.
+        on_progress : callable, optional
+            Gets the share that is done, after each window or image. It can raise to cancel.
 
         Returns
         -------
@@ -101,7 +111,8 @@ class Parser(ABC):
         file = Path(image) if isinstance(image, str | os.PathLike) else None
         with self._opener(Method.of(method, options), save)() as segmenter:
             raster = job.prepare(segmenter, image, name_of(image))
-            result = job.label(segmenter, raster, file, self._workers.local())
+            result = job.label(segmenter, raster, file, self._workers.local(), 0, on_progress)
+        result = self._finished(result)
         if save:
             self._save(result, file)
         (cautions := Cautions()).add(name_of(image), result)
@@ -109,7 +120,12 @@ class Parser(ABC):
         return result
 
     def parse_many(
-        self, paths: Sequence[PathLike], method: str = DEFAULT, **options: Any
+        self,
+        paths: Sequence[PathLike],
+        method: str = DEFAULT,
+        *,
+        on_progress: Callable[[float], object] = _ignore,
+        **options: Any,
     ) -> Iterator[tuple[Path, Parse | SuperdbError]]:
         """Labels files and folders on all cores, or on the cluster, with the keywords of `parse`.
 
@@ -134,9 +150,16 @@ class Parser(ABC):
             """Small images side by side. One that has many windows or slices spreads those."""
             cautions = Cautions()
             task = partial(job.parse_small, opener, self._workers.threads_each(len(files)))
-            for result, file in zip(self._workers.map(task, files, "parsing", _load_small), files):
-                result = result or job.parse_large(opener, file, self._workers)
+            results = self._workers.map(task, files, "parsing", _load_small)
+            for number, (small, file) in enumerate(zip(results, files)):
+
+                def advance(share: float, done: int = number) -> None:
+                    on_progress((done + share) / len(files))
+
+                result = small or job.parse_large(opener, file, self._workers, advance)
+                advance(1)
                 if isinstance(result, Parse):
+                    result = self._finished(result)
                     cautions.add(str(file), result)
                     if job.save:
                         self._save(result, file)
@@ -198,6 +221,7 @@ class _Job:
         file: Path | None,
         workers: Workers,
         threads: int = 0,
+        on_progress: Callable[[float], object] = _ignore,
     ) -> Parse:
         """Earlier windows are kept only if the file, the segmenter and the options are the same."""
         folder, key = None, ""
@@ -212,6 +236,7 @@ class _Job:
             threads=threads,
             probabilities=self.probabilities,
             layers=layers,
+            on_progress=on_progress,
         )
         return replace(result, name=file.name if file else "")
 
@@ -233,14 +258,16 @@ class _Job:
         result.objects  # noqa: B018  (found here, on all cores, rather than by whoever writes it)
         return result
 
-    def parse_large(self, opener: Opener, file: Path, workers: Workers) -> Parse | SuperdbError:
+    def parse_large(
+        self, opener: Opener, file: Path, workers: Workers, on_progress: Callable[[float], object]
+    ) -> Parse | SuperdbError:
         with opener() as segmenter:
             try:
                 raster = self.prepare(segmenter, file, str(file))
             except SuperdbError as error:
                 return error
             try:
-                return self.label(segmenter, raster, file, workers)
+                return self.label(segmenter, raster, file, workers, 0, on_progress)
             except DamagedFileError as error:  # found only on reaching that window
                 return error
 

@@ -111,6 +111,7 @@ class Segmenter:
         threads: int = 0,
         probabilities: bool = False,
         layers: Layers | None = None,
+        on_progress: Callable[[float], object] = float,
     ) -> Parse:
         """All of an image, or a window of one plane. It goes on from what the `layers` hold."""
         raster = self.prepare(raster, threads=threads)
@@ -121,10 +122,11 @@ class Segmenter:
             log.info("Going on from %d of %d windows, parsed earlier.", layers.done, len(places))
         places = places[layers.done :]
         labelled = self._label_places(raster, places, workers or Workers(), threads, probabilities)
-        for found, (plane, core) in zip(labelled, places):
+        for number, (found, (plane, core)) in enumerate(zip(labelled, places), 1):
             for name, values in found.items():
                 layers.plane(name, plane)[core.inside(window or raster.whole).slices] = values
             layers.count_window()
+            on_progress(number / len(places))
         norms = {id: each.scaled(1 / raster.zoom) for id, each in self.norms.items()}
         origin = self.method, self.hash, raster.zoom
         return Parse(

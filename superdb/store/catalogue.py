@@ -70,7 +70,7 @@ def images(
     return _rows(
         connection,
         """SELECT i.id, i.name || '#' || i.id AS image, i.name, i.split,
-                  l.pixels::float8 / i.width / i.height AS share
+                  l.pixels::float8 / i.width / i.height AS share, count(*) OVER () AS matches
            FROM images i LEFT JOIN image_classes l ON l.image_id = i.id AND l.class_id = %(class)s
            WHERE (%(class)s::int IS NULL OR l.class_id IS NOT NULL)
              AND (%(split)s::text IS NULL OR i.split = %(split)s)
@@ -78,6 +78,21 @@ def images(
            ORDER BY share DESC, i.id DESC OFFSET %(offset)s LIMIT %(limit)s""",
         {"class": class_id, "split": split, "find": find, "offset": offset, "limit": limit},
     )
+
+
+def training_images_from(connection: Connection, origin: str) -> Rows:
+    """Those with any revision of that origin, and their places if they are pieces."""
+    return _rows(
+        connection,
+        """SELECT i.id, width, height, pixel_sha256 AS digest, fingerprint, plane, x, y
+           FROM images i LEFT JOIN pieces ON image_id = i.id LEFT JOIN sources s ON s.id = source_id
+           WHERE split = 'train' AND i.id IN (SELECT image_id FROM masks WHERE origin = %s)""",
+        [origin],
+    )
+
+
+def source_names(connection: Connection) -> list[str]:
+    return [row[0] for row in connection.execute("SELECT DISTINCT name FROM sources ORDER BY 1")]
 
 
 def cooccurrence(connection: Connection, together: Together) -> Rows:

@@ -22,6 +22,15 @@ def remove(connection: Connection, image_id: int, suspect: str) -> None:
     )
 
 
+def every(connection: Connection) -> list[tuple[str, int, str, int, Selection]]:
+    """Each one's id, its image's id and name, the class that was upheld, and where."""
+    rows = connection.execute(
+        """SELECT suspect, image_id, name, class_id, pixels, x, y, d.width, d.height
+           FROM audit_dismissals d JOIN images ON id = image_id ORDER BY name, suspect"""
+    )
+    return [(row[0], row[1], row[2], row[3], Selection(row[5:], row[4])) for row in rows]
+
+
 def of_image(connection: Connection, image_id: int) -> list[tuple[int, Selection]]:
     """The class that was upheld, and where."""
     rows = connection.execute(

@@ -8,6 +8,7 @@ from superdb.core.annotation import Annotation
 from superdb.core.limits import UNLABELLED
 from superdb.vision.regions import connected_regions, touching, unused_numbers
 
+_SLIVER = 0.1  # of the largest piece of an object: a smaller one that is cut off stays with it
 _GROWTH = 0.5  # of an object's area: a larger patch that touches it is an object of its own
 
 
@@ -112,7 +113,7 @@ def _following_labels(stored: Annotation, labels: np.ndarray, background: int | 
     """After an edit of classes alone. An object that gets another class stays one, and a small
     patch that is painted onto an object belongs to it."""
     old, changed = _objects_of(stored), labels != stored.labels
-    objects = np.where(changed, 0, old)
+    objects = _parted(old, np.where(changed, 0, old))
     loose = changed & (labels != UNLABELLED) & (labels != background)
     if not loose.any():
         return objects
@@ -128,12 +129,34 @@ def _following_labels(stored: Annotation, labels: np.ndarray, background: int | 
     left_behind = np.isin(objects, numbers[is_most])
     objects[left_behind] = connected_regions(objects * left_behind)[left_behind]
     others = np.unique(objects[left_behind])
-    objects[left_behind] = unused_numbers(old, len(others))[
+    objects[left_behind] = unused_numbers(np.maximum(old, objects), len(others))[
         np.searchsorted(others, objects[left_behind])
     ]
     objects[follows] = old[follows]
     _spread(objects, objects.copy(), regions, _growths(objects, labels, loose & ~follows))
     return objects
+
+
+def _parted(old: np.ndarray, left: np.ndarray) -> np.ndarray:
+    """An object that was in one piece, and has been painted through, becomes several."""
+    hurt = np.isin(old, old[left != old]) & (old > 0)
+    if not (hurt & (left > 0)).any():
+        return left
+    box = tuple(slice(each.min(), each.max() + 1) for each in np.nonzero(hurt))
+    before, after = (np.where(hurt, each, 0)[box] for each in (old, left))
+    wholes, pieces = (connected_regions(each) * (each > 0) for each in (before, after))
+    owners, counts = np.unique(
+        _overlaps(before[before > 0], wholes[before > 0])[0], return_counts=True
+    )
+    numbers, found, areas = _overlaps(after[after > 0], pieces[after > 0])
+    order = np.lexsort((-areas, numbers))
+    numbers, found, areas = numbers[order], found[order], areas[order]
+    largest = areas[np.searchsorted(numbers, numbers)]
+    is_new = (np.diff(numbers, prepend=0) == 0) & (areas > _SLIVER * largest)
+    found = found[is_new & np.isin(numbers, owners[counts == 1])]
+    renumbered = _translated(pieces, dict(zip(found, unused_numbers(old, len(found)))), 0)
+    np.copyto(left[box], renumbered, where=renumbered > 0, casting="unsafe")
+    return left
 
 
 def _growths(objects: np.ndarray, labels: np.ndarray, painted: np.ndarray) -> np.ndarray:

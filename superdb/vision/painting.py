@@ -5,9 +5,11 @@ the pixels whose centres lie inside it, so a line of size 1 is one pixel wide on
 """
 
 import threading
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import groupby
 from typing import Literal
 
 import cv2
@@ -15,8 +17,11 @@ import numpy as np
 import shapely
 from cachetools import LRUCache, cached
 
+from superdb.core.annotation import Annotation
 from superdb.core.geometry import Window
 from superdb.core.limits import UNLABELLED
+from superdb.vision.differences import carried_objects
+from superdb.vision.regions import counted_up
 
 Points = tuple[tuple[float, float], ...]  # x and y
 # What is accepted was a guess, so it only fills gaps, whenever the other labels were made.
@@ -53,14 +58,32 @@ class Patch:
     window: Window
     png: bytes = field(repr=False, compare=False)
     effect: Effect
+    objects: bytes | None = field(default=None, repr=False, compare=False)  # numbered from 1
 
     @classmethod
-    def of(cls, id: str, plane: int, window: Window, labels: np.ndarray, effect: Effect) -> Patch:
+    def of(
+        cls,
+        id: str,
+        plane: int,
+        window: Window,
+        labels: np.ndarray,
+        effect: Effect,
+        objects: np.ndarray | None = None,
+    ) -> Patch:
         left, top, width, height = cv2.boundingRect((labels != UNLABELLED).view(np.uint8))
         used = Window(top, left, max(height, 1), max(width, 1))
-        png = cv2.imencode(".png", labels[used.slices])[1].tobytes()
+        png = cv2.imencode(".png", labels[used.slices].astype(np.uint16))[1].tobytes()
+        numbers = None
+        if objects is not None and objects.any():
+            numbers = zlib.compress(counted_up(objects[used.slices]).astype("<i4").tobytes(), 3)
         place = Window(window.top + top, window.left + left, *used.shape)
-        return cls(id, plane, place, png, effect)
+        return cls(id, plane, place, png, effect, numbers)
+
+    @property
+    def numbers(self) -> np.ndarray | None:
+        if self.objects is None:
+            return None
+        return np.frombuffer(zlib.decompress(self.objects), "<i4").reshape(self.window.shape)
 
 
 Edit = Mark | Patch
@@ -107,6 +130,62 @@ def paint(
         elif current[edit.label] != UNLABELLED or edit.label == UNLABELLED:
             target[covered(edit, part, step)] = current[edit.label]
     return mask
+
+
+def annotated(
+    start: Annotation,
+    window: Window,
+    edits: Iterable[Edit],
+    successors: Mapping[int, int],
+    background: int | None,
+) -> Annotation:
+    """As `paint` at full size, with the objects that the edits keep, mend or bring."""
+    for step in _steps(edits):
+        labels, patch = paint(start.labels.copy(), window, step, successors), step[0]
+        drawn = moved = None
+        part = window.overlap(patch.window)
+        if isinstance(patch, Patch) and (numbers := patch.numbers) is not None and all(part.shape):
+            drawn = np.zeros(window.shape, np.int32)
+            drawn[part.inside(window).slices] = numbers[part.inside(patch.window).slices]
+            moved = (drawn > 0) & (labels != UNLABELLED)
+            if patch.effect == "accept" and start.objects is not None:
+                moved &= start.objects == 0
+        later = Annotation(labels, objects=drawn)
+        start = replace(later, objects=carried_objects(start, labels, later, moved, background))
+    return start
+
+
+def _steps(edits: Iterable[Edit]) -> Iterator[list[Edit]]:
+    """Each edit that has objects by itself, and the runs between those."""
+    for has_objects, run in groupby(edits, lambda e: isinstance(e, Patch) and bool(e.objects)):
+        listed = list(run)
+        yield from ([each] for each in listed) if has_objects else [listed]
+
+
+def turned(edit: Edit, shape: tuple[int, int], turns: int, is_mirrored: bool) -> Edit:
+    """On the image of that shape, once that is mirrored left to right, and then turned left."""
+
+    def move(points: np.ndarray) -> np.ndarray:
+        (x, y), (height, width) = points.T, shape
+        x = width - x if is_mirrored else x
+        for _ in range(turns):
+            x, y, height, width = y, width - x, width, height
+        return np.c_[x, y]
+
+    if isinstance(edit, Mark):
+        return replace(
+            edit, id=f"{edit.id}'", points=tuple(map(tuple, move(np.array(edit.points)).tolist()))
+        )
+    box = edit.window
+    left, top = move(np.array([(box.left, box.top), (box.right, box.bottom)])).min(axis=0).tolist()
+    labels, numbers = (
+        None if each is None else np.rot90(each[:, :: -1 if is_mirrored else 1], turns).copy()
+        for each in (_unpacked(edit, 1), edit.numbers)
+    )
+    assert labels is not None
+    return Patch.of(
+        f"{edit.id}'", edit.plane, Window(top, left, *labels.shape), labels, edit.effect, numbers
+    )
 
 
 _remembered = LRUCache[tuple, np.ndarray](_CACHED_BYTES, lambda array: array.nbytes)

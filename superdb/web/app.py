@@ -17,6 +17,7 @@ from superdb.formats.images.encoding import encode_image
 from superdb.web.guard import Guard
 from superdb.web.routes import ROUTERS
 from superdb.web.services import Services
+from superdb.web.wording import for_the_page
 
 
 def create_app(collection: Collection, token: str, files: Sequence[Path]) -> Guard:
@@ -53,4 +54,4 @@ async def _answer_mistake(_: Request, error: Exception) -> JSONResponse:
         message = " ".join(f"{each['loc'][-1]}: {each['msg']}." for each in error.errors())
     elif isinstance(error, ConflictError):
         status = 409
-    return JSONResponse({"error": message}, status)
+    return JSONResponse({"error": for_the_page(message)}, status)

@@ -8,6 +8,7 @@ from typing import Any
 from fastapi import HTTPException
 
 from superdb.collection import Collection, Suspect
+from superdb.core.limits import UNLABELLED
 from superdb.web.photos import stored_photo_id
 
 
@@ -43,10 +44,23 @@ class AuditJob:
         raise HTTPException(410, "That region is not in the last audit. Run the audit again.")
 
     def report(self) -> dict[str, Any]:
-        """A region that was relabelled or removed some other way is left out."""
-        if (found := self._found()) is None:
-            return {"running": self._job is not None, "suspects": None}
-        revisions = self._collection.catalogue().revisions([each.image_id for each in found])
+        """A region that was relabelled or removed some other way is left out, as is one whose two
+        classes have become one. `dismissed` are those of earlier audits."""
+        catalogue, found = self._collection.catalogue(), self._found()
+        earlier = [
+            each | {"photo": stored_photo_id(each["image_id"])}
+            for each in catalogue.dismissals()
+            if each["id"] not in self._dismissed
+        ]
+        if found is None:
+            return {"running": self._job is not None, "suspects": None, "dismissed": earlier}
+        revisions = catalogue.revisions([each.image_id for each in found])
+        heirs = catalogue.overview()["successors"]
+
+        def is_a_question(suspect: Suspect) -> bool:
+            pair = {heirs.get(each, each) for each in (suspect.label_id, suspect.suggested_id)}
+            return len(pair - {UNLABELLED}) == 2
+
         cards = [
             {name: value for name, value in asdict(suspect).items() if name != "packed_pixels"}
             | {
@@ -56,9 +70,11 @@ class AuditJob:
                 or self._fixed.get(suspect.id) == revisions[suspect.image_id],
             }
             for suspect in found
-            if suspect.image_id in revisions and (outcome := self._outcome(suspect))
+            if suspect.image_id in revisions
+            and is_a_question(suspect)
+            and (outcome := self._outcome(suspect))
         ]
-        return {"running": False, "suspects": cards}
+        return {"running": False, "suspects": cards, "dismissed": earlier}
 
     def _outcome(self, suspect: Suspect) -> str | None:
         if suspect.id in self._dismissed:
@@ -73,6 +89,11 @@ class AuditJob:
     def dismiss(self, suspect: Suspect) -> None:
         self._collection.dismiss(suspect)
         self._dismissed.add(suspect.id)
+
+    def take_back(self, image_id: int, suspect_id: str) -> None:
+        """A dismissal of an earlier audit."""
+        self._collection.catalogue().take_back_dismissal(image_id, suspect_id)
+        self._run = secrets.token_hex(4)
 
     def undo(self, suspect: Suspect) -> None:
         if suspect.id in self._dismissed:

@@ -1,23 +1,46 @@
 """Unsaved edits and dropped files, kept on disk so that they outlast the tab and the server."""
 
 import logging
+import math
 import secrets
 import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 from platformdirs import user_state_path
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from superdb.core.errors import SuperdbError
-from superdb.vision.painting import Edit
+from superdb.vision.painting import Edit, turned
 
 log = logging.getLogger("superdb")
 
 
 def drafts_folder(database: str) -> Path:
     return user_state_path("superdb") / "drafts" / database
+
+
+class Sight(BaseModel):
+    model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
+
+    file: str  # a digest
+    shape: tuple[int, int]
+    picture: bytes  # a small square, in grey
+
+    def turn_to(self, other: Sight) -> tuple[int, bool] | None:
+        """The quarter turns and the mirroring that make this the other. None if none does."""
+        side = math.isqrt(len(self.picture))
+        own, seen = (np.frombuffer(e.picture, np.uint8).reshape(side, side) for e in (self, other))
+        errors = {
+            (turns, step < 0): np.abs(np.rot90(own[:, ::step], turns) - seen.astype(int)).mean()
+            for step in (1, -1)
+            for turns in range(4)
+            if self.shape[:: -1 if turns % 2 else 1] == other.shape
+        }
+        best = min(errors, key=errors.__getitem__, default=None)
+        return best if best and errors[best] <= max(own.std() / 2, 1) else None
 
 
 class Draft(BaseModel):
@@ -33,6 +56,8 @@ class Draft(BaseModel):
     edits: tuple[Edit, ...] = ()
     undone: tuple[Edit, ...] = ()
     changed_at: float = 0
+    # Of the file on which the edits were made. It may be renamed, turned or replaced meanwhile.
+    sight: Sight | None = None
 
     def adding(self, edit: Edit) -> Draft:
         """A request that is repeated, because its reply was lost, adds nothing."""
@@ -48,6 +73,18 @@ class Draft(BaseModel):
     def redoing(self) -> Draft:
         edits = self.edits + self.undone[:1]
         return self.model_copy(update={"edits": edits, "undone": self.undone[1:]})
+
+    def seen_as(self, sight: Sight) -> Draft:
+        """Its edits follow a file that was turned. On another picture, they are undone."""
+        if not (self.sight and (self.edits or self.undone)) or self.sight.file == sight.file:
+            return self.model_copy(update={"sight": sight})
+        if (turn := self.sight.turn_to(sight)) is None:
+            return self.undoing(len(self.edits)).model_copy(update={"sight": sight})
+        edits, undone = (
+            tuple(turned(each, self.sight.shape, *turn) for each in kept)
+            for kept in (self.edits, self.undone)
+        )
+        return self.model_copy(update={"sight": sight, "edits": edits, "undone": undone})
 
     def without(self, saved: tuple[Edit, ...]) -> Draft:
         ids = {edit.id for edit in saved}
@@ -85,7 +122,7 @@ class Drafts:
             if draft.edits != (before or blank).edits or not before:
                 draft = draft.model_copy(update={"changed_at": time.time()})
             file = self._folder / f"{photo_id}.json"
-            if draft.edits or draft.is_upload:
+            if draft.edits or draft.undone or draft.is_upload:
                 self._write(file, draft.model_dump_json().encode())
             else:
                 file.unlink(missing_ok=True)

@@ -7,7 +7,7 @@ import re
 import secrets
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import JSONResponse
+from starlette.responses import JSONResponse, PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")  # any port, for SSH tunnels
@@ -38,7 +38,14 @@ class Guard:
             await send(message)
 
         refusal = self._refusal(Headers(scope=scope), scope["path"])
-        answer = JSONResponse({"error": refusal}, 403) if refusal else self._app
+        answer = self._app
+        if refusal:  # a person who follows an old link should read words, not JSON
+            is_page = "text/html" in Headers(scope=scope).get("accept", "")
+            answer = (
+                PlainTextResponse(refusal, 403)
+                if is_page
+                else JSONResponse({"error": refusal}, 403)
+            )
         await answer({**scope, "root_path": f"/{self._token}"}, receive, send_with_headers)
 
     def _refusal(self, headers: Headers, path: str) -> str | None:

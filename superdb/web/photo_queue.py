@@ -11,8 +11,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from superdb.collection import Collection
 from superdb.core.errors import SuperdbError
 from superdb.web.drafts import Drafts
@@ -35,9 +33,10 @@ class PhotoQueue:
         kept = sorted(drafts.all().items(), key=lambda item: item[1].changed_at)
         dropped = [Photo.of_draft(id, draft) for id, draft in kept if draft.is_upload]
         self._order = {photo.id: photo for photo in [*map(photos.add_file, files), *dropped]}
+        photos.follow_renamed_files()
         self._visited: set[str] = set()
         self._encoded: set[Path] = set()
-        self._parts: dict[Any, np.ndarray] = {}  # `suggest`'s cache
+        self._parts: dict[Any, Any] = {}  # `suggest`'s cache
         self._lock = threading.Lock()
         self._ranking = ThreadPoolExecutor(1)
         self._ranked_for: object = None
@@ -58,6 +57,10 @@ class PhotoQueue:
             self._order[photo.id] = photo
             self._is_ranked = False
             self._changes = secrets.token_hex(4)
+
+    def photos(self) -> list[Photo]:
+        with self._lock:
+            return list(self._order.values())
 
     def visit(self, photo_id: str) -> None:
         with self._lock:

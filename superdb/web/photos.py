@@ -5,18 +5,21 @@ import os
 import re
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote_to_bytes, urlsplit
+from weakref import WeakKeyDictionary
 
-from cachetools import LRUCache, cachedmethod
+import numpy as np
+from cachetools import LRUCache, cached, cachedmethod
 from fastapi import HTTPException
 
 from superdb.collection import Collection
 from superdb.core.errors import SuperdbError
 from superdb.vision.painting import Edit
-from superdb.web.drafts import Draft, Drafts
+from superdb.web.drafts import Draft, Drafts, Sight
 
 if TYPE_CHECKING:
     from superdb.page.canvas import Canvas, StoredPiece
@@ -25,6 +28,7 @@ _SENT_BYTES = 400_000_000
 _MAX_SENT = 32
 _OPEN_PIXELS = 100_000_000
 _MAX_OPEN = 8
+_GLANCED_BYTES = 250_000
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,7 @@ class Photos:
             return Photo.of_draft(photo_id, draft)
         if stored := re.fullmatch(r"image-([0-9]{1,9})", photo_id):
             return Photo(photo_id, "", "", int(stored[1]))
-        raise HTTPException(410, "That photo is no longer held. Send it again.")
+        raise HTTPException(410, "That photo is no longer held. Add it again.")
 
     def add_file(self, path: Path) -> Photo:
         photo = Photo.of_file(path)
@@ -120,13 +124,30 @@ class Photos:
         return self._collection.canvas(photo.source, photo.file_name)
 
     def edits(self, photo: Photo) -> tuple[Edit, ...]:
-        draft = self._drafts.get(photo.id)
-        return draft.edits if draft else ()
+        return self.change(photo).edits if self._drafts.get(photo.id) else ()
+
+    def follow_renamed_files(self) -> None:
+        """Gives the drafts of files that are gone to the listed files with the same contents."""
+        for old_id, draft in self._drafts.all().items():
+            path = Photo.of_draft(old_id, draft).source
+            if not (draft.path and draft.sight and isinstance(path, Path)) or path.exists():
+                continue
+            for photo in self._listed.values():
+                assert isinstance(photo.source, Path)
+                if not self._drafts.get(photo.id) and _glance(photo.source) == draft.sight.file:
+                    place = {"name": photo.name, "file_name": photo.file_name}
+                    moved = draft.model_copy(update=place | {"path": photo.source.as_uri()})
+                    self._drafts.change(photo.id, moved, lambda same: same)
+                    self._drafts.forget(old_id)
+                    break
 
     def edit(self, photo: Photo, how: Callable[[Draft], Draft]) -> Draft:
         path = photo.source.as_uri() if isinstance(photo.source, Path) else None
         blank = Draft(name=self.canvas(photo).name, file_name=photo.file_name, path=path)
-        return self._drafts.change(photo.id, blank, how)
+        if not isinstance(photo.source, Path):
+            return self._drafts.change(photo.id, blank, how)
+        sight = _sight(self.canvas(photo), photo.source)
+        return self._drafts.change(photo.id, blank, lambda draft: how(draft.seen_as(sight)))
 
     def change(self, photo: Photo, **changes: Any) -> Draft:
         return self.edit(photo, lambda draft: draft.model_copy(update=changes))
@@ -173,6 +194,25 @@ class Photos:
         canvas.save(edits)
         self.edit(photo, lambda draft: draft.without(edits))
         self._look_up(photo)
+
+
+def _glance(path: Path) -> str:
+    """A digest of a file's size and its two ends, since it may have gigabytes."""
+    with suppress(OSError), path.open("rb") as file:
+        start, size = file.read(_GLANCED_BYTES), file.seek(0, os.SEEK_END)
+        file.seek(max(size - _GLANCED_BYTES, 0))
+        return _digest(start, file.read(), str(size).encode())
+    return ""
+
+
+@cached(WeakKeyDictionary(), lambda canvas, _: canvas, threading.Lock())
+def _sight(canvas: Canvas, path: Path) -> Sight:
+    whole = canvas.raster.whole
+    part = canvas.middle.read(
+        whole.centred((1024, 1024), whole) if canvas.raster.is_large else whole, (32, 32)
+    )
+    picture = part.rgb.mean(axis=2).astype(np.uint8).tobytes()
+    return Sight(file=_glance(path), shape=whole.shape, picture=picture)
 
 
 def _age(source: Path | bytes | int) -> object:

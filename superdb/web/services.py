@@ -9,6 +9,7 @@ from typing import Any
 from superdb.collection import Collection
 from superdb.web.audit_job import AuditJob
 from superdb.web.drafts import Drafts, drafts_folder
+from superdb.web.jobs import Jobs
 from superdb.web.photo_queue import PhotoQueue
 from superdb.web.photos import Photos
 
@@ -35,6 +36,7 @@ class Services:
         self.photos = Photos(collection, self.drafts)
         self.queue = PhotoQueue(collection, self.photos, self.drafts, files)
         self.audit = AuditJob(collection)
+        self.jobs = Jobs(collection, self.photos)
         self.parsing, self.drawing, self.saving = ThreadPool(2), ThreadPool(3), ThreadPool(1)
         self.measuring = ThreadPool(1)  # apart, as it must never delay a stroke's preview
         self.uploads = asyncio.Semaphore(8)
@@ -49,5 +51,6 @@ class Services:
     def close(self) -> None:
         """Waits for work in hand, except an audit, which changes nothing and may take minutes."""
         self.queue.close()
+        self.jobs.close()
         for pool in (self.parsing, self.drawing, self.measuring, self.saving):
             pool.shutdown(cancel_futures=True)

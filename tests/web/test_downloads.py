@@ -23,8 +23,8 @@ def photo(tmp_path):
 
 def downloaded(db, file, edits, method, format="mask"):
     canvas = db.canvas(file, file.name)
-    outcome = canvas.outcome(0, canvas.raster.whole, edits, method)
-    for name, data in canvas.download(outcome, format)[1].items():
+    outcome = canvas.results.outcome(0, canvas.raster.whole, edits, method)
+    for name, data in canvas.results.download(outcome, format)[1].items():
         (path := file.parent / "back" / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
     return file.parent / "back", outcome.annotation

@@ -1,5 +1,6 @@
 """The HTTP API, in a module for each subject."""
 
-from superdb.web.routes import audit, classes, collection, parse, photos, queue, results
+from superdb.web.routes import audit, classes, collection, jobs, parse, photos, queue, results
 
-ROUTERS = [each.router for each in (collection, classes, audit, queue, photos, results, parse)]
+_MODULES = collection, classes, audit, queue, photos, results, jobs, parse
+ROUTERS = [each.router for each in _MODULES]

@@ -7,7 +7,7 @@ from fastapi.responses import Response
 
 from superdb.core.geometry import Window
 from superdb.web import pictures
-from superdb.web.parameters import App
+from superdb.web.parameters import App, Number
 
 router = APIRouter(prefix="/audit")
 
@@ -36,6 +36,12 @@ async def thumbnail(app: App, suspect_id: str) -> Response:
 @router.get("/{suspect_id}/pixels")
 def pixels(app: App, suspect_id: str) -> Response:
     return pictures.hatching(app.audit.suspect(suspect_id).pixels)
+
+
+@router.delete("/dismissed/{suspect_id}")
+def take_back(app: App, suspect_id: str, image_id: Number) -> dict[str, str]:
+    app.audit.take_back(image_id, suspect_id)
+    return {"id": suspect_id}
 
 
 @router.post("/{suspect_id}/{verdict}")

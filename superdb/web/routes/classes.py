@@ -6,6 +6,7 @@ from fastapi import APIRouter, HTTPException
 
 from superdb.web.parameters import App, Name
 from superdb.web.services import Services
+from superdb.web.wording import for_the_page
 
 router = APIRouter(prefix="/classes")
 
@@ -17,7 +18,8 @@ def _name_of(app: Services, class_id: int) -> str:
 
 
 async def _changing(app: Services, work: Any) -> dict[str, str | None]:
-    return {"message": await app.saving.run(work)}
+    message = await app.saving.run(work)
+    return {"message": message and for_the_page(message)}
 
 
 @router.post("")

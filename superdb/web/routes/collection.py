@@ -12,6 +12,7 @@ from superdb.formats import WRITTEN_FORMATS
 from superdb.web import parameters, pictures
 from superdb.web.parameters import NO_NUL, App, Box, Name, Number, inside
 from superdb.web.photos import stored_photo_id
+from superdb.web.wording import for_the_page
 
 router = APIRouter()
 Names = Annotated[list[Annotated[str, Field(pattern=NO_NUL)]], Json(min_length=1)]
@@ -26,6 +27,7 @@ def status(app: App) -> dict[str, str]:
         "drafts": app.drafts.stamp,
         "queue": app.queue.stamp,
         "audit": app.audit.stamp,
+        "job": app.jobs.stamp,
     }
 
 
@@ -71,7 +73,8 @@ def history(app: App, image: Name) -> list[dict[str, Any]]:
 
 @router.post("/images/revert")
 async def revert(app: App, image: Name, to: Number, base: Number | None = None) -> dict[str, str]:
-    return {"message": await app.saving.run(lambda: app.collection.revert(image, to, base=base))}
+    message = await app.saving.run(lambda: app.collection.revert(image, to, base=base))
+    return {"message": for_the_page(message)}
 
 
 @router.post("/images/split")

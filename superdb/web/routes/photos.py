@@ -31,6 +31,9 @@ TILE = 512
 About = dict[str, Any]
 Coordinate = Annotated[float, Field(ge=-1e7, le=1e7)]
 Count = Annotated[int, Field(ge=0, lt=2**31)]
+Points = Annotated[
+    tuple[tuple[Coordinate, Coordinate], ...], Field(min_length=1, max_length=50_000)
+]
 BoxField = tuple[Count, Count, Count, Count]
 
 
@@ -42,8 +45,16 @@ class _NewEdit(BaseModel):
 class _Drawing(_NewEdit):
     kind: Literal["stroke", "polygon", "fill"]
     label: int = Field(ge=0, le=UNLABELLED)
-    points: tuple[tuple[Coordinate, Coordinate], ...] = Field(min_length=1, max_length=50_000)
+    points: Points
     size: int = Field(1, ge=1, le=256)
+    box: BoxField | None = None
+
+
+class _Mending(_NewEdit):
+    kind: Literal["cut", "join", "add", "delete", "grow", "shrink"]
+    points: Points
+    label: int = Field(UNLABELLED, ge=0, le=UNLABELLED)
+    method: str = "exemplar"
     box: BoxField | None = None
 
 
@@ -90,7 +101,7 @@ def describe(app: App, photo: OpenPhoto) -> About:
 async def thumbnail(app: App, photo: OpenPhoto) -> Response:
     # Not through `photos`, where a page of thumbnails would push out the photo in hand.
     return await app.drawing.run(
-        lambda: pictures.thumbnail(app.collection.canvas(photo.source, photo.file_name).raster)
+        lambda: pictures.thumbnail(app.collection.canvas(photo.source, photo.file_name).middle)
     )
 
 
@@ -166,21 +177,25 @@ async def explanation(
     regions: Number = 12,
 ) -> dict[str, Any]:
     def work() -> dict[str, Any]:
-        found, note = app.photos.canvas(photo).explain(plane, x, y, app.photos.edits(photo), method)
+        results = app.photos.canvas(photo).results
+        found, note = results.explain(plane, x, y, app.photos.edits(photo), method)
         return found.as_dict(regions) | {"note": note}
 
     return await app.parsing.run(work)
 
 
-def _edit_of(app: Services, photo: Photo, new: _Drawing | _Acceptance) -> Edit:
+def _edit_of(app: Services, photo: Photo, new: _Drawing | _Mending | _Acceptance) -> Edit:
     canvas = app.photos.canvas(photo)
     whole = canvas.plane(new.plane).whole
     window = inside(Window.of_box(new.box) if new.box else None, whole, "the photo")
-    if isinstance(new, _Acceptance):
-        edits = app.photos.edits(photo)
-        return canvas.accept(new.id, new.plane, window, new.point, edits, new.method)
-    if not app.catalogue.has_had_class(new.label):
+    if not (isinstance(new, _Acceptance) or app.catalogue.has_had_class(new.label)):
         raise SuperdbError(f"No class has the id {new.label}. Add the class first.")
+    if not isinstance(new, _Drawing):
+        outcome = canvas.results.outcome(new.plane, window, app.photos.edits(photo), new.method)
+        if isinstance(new, _Acceptance):
+            return canvas.results.accept(new.id, outcome, new.point)
+        mark = Mark(new.id, new.plane, new.label, new.points, None if new.kind == "add" else 1)
+        return canvas.results.mend(new.kind, mark, outcome)
     size = None if new.kind == "polygon" else new.size
     mark = Mark(new.id, new.plane, new.label, new.points, size)
     return canvas.fill(mark, window) if new.kind == "fill" else mark
@@ -188,10 +203,13 @@ def _edit_of(app: Services, photo: Photo, new: _Drawing | _Acceptance) -> Edit:
 
 @router.post("/{photo_id}/edits")
 def add_edit(
-    app: App, photo: OpenPhoto, new: Annotated[_Drawing | _Acceptance, Json(discriminator="kind")]
+    app: App,
+    photo: OpenPhoto,
+    new: Annotated[_Drawing | _Mending | _Acceptance, Json(discriminator="kind")],
 ) -> About:
-    edit = _edit_of(app, photo, new)
-    app.photos.edit(photo, lambda draft: draft.adding(edit))
+    if all(each.id != new.id for each in app.photos.edits(photo)):  # or its reply was lost
+        edit = _edit_of(app, photo, new)
+        app.photos.edit(photo, lambda draft: draft.adding(edit))
     return app.photos.describe(photo)
 
 

@@ -12,6 +12,7 @@ import { showGallery } from "./views/gallery.js";
 import { showHeatmap } from "./views/heatmap.js";
 import { showHistory } from "./views/history.js";
 import { showIcons } from "./views/icons.js";
+import { showJob } from "./views/job.js";
 import { showLegend } from "./views/legend.js";
 import { showPrompts } from "./views/prompts.js";
 import { showQueue } from "./views/queue.js";
@@ -33,6 +34,7 @@ showDisplay();
 watchPointers();
 watchShortcuts();
 
+showJob();
 showQueue();
 showGallery();
 showClasses();

@@ -162,10 +162,11 @@ class Usual:
         levels, surveys = dict[int, Levels](), list[Survey]()
         for planes in moments.values():
             survey, own = Survey.of(raster, planes, raster.zoom), usual
+            margin = doubt / min(len(planes) ** 0.5, _MOST_DOUBT**2)  # many slices average out
             for bands, exposures, squares in zip(
                 band_groups(raster), self._exposures, survey.squares
             ):
-                if (correction := exposures.correction(squares, doubt)) != (1, 0):
+                if (correction := exposures.correction(squares, margin)) != (1, 0):
                     own = own.corrected(bands, *correction)
             levels |= dict.fromkeys(planes, own)
             surveys = surveys if surveys and surveys[0].busiest else [survey]

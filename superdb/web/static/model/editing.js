@@ -2,8 +2,10 @@
 
 import { Disconnected, json, request } from "./api.js";
 import { connected, refresh } from "./connection.js";
-import { openPhoto, photo, plane, shownLabels, workingArea } from "./resources.js";
-import { state, update } from "./state.js";
+import { corners, setCorners } from "./polygons.js";
+import { chosenClass, openPhoto, photo, plane, resultsQuery, showsGuess, workingArea } from "./resources.js";
+import { amend, link } from "./route.js";
+import { state, update, watch } from "./state.js";
 import { during, tell } from "./tasks.js";
 
 let last = Promise.resolve();
@@ -65,11 +67,28 @@ export function accept(point) {
   return during("Accepting…", () => command("edits", {}, edit));
 }
 
+export function labelToPaint() {
+  if (!chosenClass()) throw new Error("Choose a class to paint first, or make one with New class.");
+  return chosenClass().id;
+}
+
+// It has the class that is chosen as it closes.
+export function closePolygon() {
+  if (corners().length < 3) return;
+  const edit = newEdit({ kind: "polygon", label: labelToPaint(), points: corners() });
+  setCorners([]);
+  return draw(edit);
+}
+
+// The server works out what becomes of the objects that a line or a point touches.
+export function mend(edit) {
+  update({ sketch: null });
+  return during("Mending…", () => command("edits", {}, { ...edit, method: state.method, ...workingArea() }));
+}
+
 export function undo() {
-  const { sketch } = state;
-  if (!sketch) return command("undo");
-  const isLong = sketch.kind === "polygon" && sketch.points.length > 1;
-  update({ sketch: isLong ? { ...sketch, points: sketch.points.slice(0, -1) } : null });
+  if (state.sketch) return update({ sketch: null });
+  return state.tool === "polygon" && corners().length ? setCorners(corners().slice(0, -1)) : command("undo");
 }
 
 export const redo = () => state.sketch || command("redo");
@@ -77,20 +96,49 @@ export const discard = () => command("discard");
 export const takeAsNew = () => command("renew");
 
 export async function save() {
-  if (state.sketch?.kind === "polygon" && state.sketch.points.length > 2) draw(state.sketch);
+  closePolygon();
   const { name, pieces } = await during("Saving…", () => command("commit").finally(refresh));
   const isEvidence = pieces.some(({ split }) => split === "train");
   tell(pieces.length ? `Saved ${name}.${isEvidence ? " The next parse learns from it." : ""}` : "Nothing is labelled, so nothing was saved.");
 }
 
-export async function download(format) {
-  const { id } = openPhoto();
-  const query = { format, plane: plane(), ...shownLabels(), ...workingArea() };
-  const response = await during("Preparing the download…", () => inTurn(() => request("GET", `photos/${id}/download`, query)));
+export async function saveAs(path, query) {
+  const response = await inTurn(() => request("GET", path, query));
   const href = URL.createObjectURL(await response.blob());
   const name = decodeURIComponent(response.headers.get("Content-Disposition").split("''")[1]);
   Object.assign(document.createElement("a"), { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
+
+// Labels are those of the layer on show. Tables are the same on every layer.
+export function download(format) {
+  const labels = showsGuess() || format === "measurements" ? "parse" : "truth";
+  const query = { format, labels, plane: plane(), ...resultsQuery(), ...workingArea() };
+  return during("Preparing the download…", () => saveAs(`photos/${openPhoto().id}/download`, query));
+}
+
+// A server on another port can't be called from here, so unsent strokes travel in its link.
+export function moveTo(text) {
+  const address = URL.parse(text.trim());
+  if (address?.protocol !== "http:" || !["127.0.0.1", "localhost"].includes(address.hostname)) {
+    throw new Error("That is not a link of superdb's. It starts with http://127.0.0.1.");
+  }
+  const unsent = { database: state.status.database, edits: state.sketches.filter(({ isKept }) => !isKept) };
+  address.hash = link({ ...state.route, unsent: JSON.stringify(unsent) });
+  waiting = 0;
+  location.assign(address);
+}
+
+watch(
+  () => [state.status && state.route.unsent],
+  async (unsent) => {
+    if (!unsent) return;
+    const { database, edits } = JSON.parse(unsent);
+    if (database !== state.status.database) throw new Error("This server has another collection. Go back, and use a link to the same one.");
+    for (const { photo: id, ...body } of edits) await json("POST", `photos/${encodeURIComponent(id)}/edits`, {}, { body });
+    amend({ unsent: null });
+    await refresh();
+  },
+);
 
 addEventListener("beforeunload", (event) => waiting && event.preventDefault());

@@ -9,9 +9,11 @@ import { during } from "./tasks.js";
 
 export const place = () => queue.value?.photos.findIndex(({ id }) => id === state.route.photo) ?? -1;
 
+// Next leads to a photo that isn't done for as long as there is one, wherever it stands.
 export function neighbour(offset) {
   const photos = queue.value?.photos ?? [];
-  return place() >= 0 ? photos[place() + offset] : undefined;
+  const undone = offset > 0 && [...photos.slice(place() + 1), ...photos.slice(0, Math.max(place(), 0))].find(({ is_done }) => !is_done);
+  return undone || (place() >= 0 ? photos[place() + offset] : undefined);
 }
 
 export function step(offset) {

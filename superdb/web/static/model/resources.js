@@ -36,8 +36,16 @@ export const part = () => (state.part?.photo === state.route.photo ? state.part 
 // A scene too large to parse at once is worked on around the part in view.
 export const workingArea = () => (openPhoto()?.by_window ? { box: (showsGuess() && guess.value?.box) || part()?.box } : {});
 
-// What is on show, as the routes for results and downloads take it.
-export const shownLabels = () => ({ labels: showsGuess() && !guess.value?.isEmpty ? "parse" : "truth", method: state.method });
+// An image has one set of results on every layer: people's labels over the parse, or an old revision.
+export const resultsQuery = () => ({ method: state.method, revision: state.route.revision, piece: state.route.piece });
+
+export const OBJECT_TOOLS = ["cut", "join", "add", "delete", "grow", "shrink"];
+const showsObjects = () => state.layer !== "none" && (state.panel === "results" || OBJECT_TOOLS.includes(state.tool));
+
+async function loadOutlines(path, query, options) {
+  const response = await request("GET", path, query, options);
+  return { ...JSON.parse(response.headers.get("X-Outlines")), ends: new Uint8Array(await response.arrayBuffer()) };
+}
 
 async function loadGuess(path, query, options) {
   const response = await request("GET", path, query, options);
@@ -57,8 +65,15 @@ export const explanation = new Resource(() =>
 );
 
 export const measurements = new Resource(() =>
-  state.panel === "results" && part() ? aboutPhoto("measurements", shownLabels(), workingArea()) : null,
+  state.panel === "results" && part() ? aboutPhoto("measurements", resultsQuery(), workingArea()) : null,
 );
+
+export const outlines = new Resource(
+  () => (showsObjects() && part() ? aboutPhoto("outlines", resultsQuery(), { ...workingArea(), level: part().level }) : null),
+  loadOutlines,
+);
+
+export const job = new Resource(() => state.status && { path: "job", version: state.status.job });
 
 // The stored image at the centre of the view. A stack or a large scene is stored as several.
 export function storedPiece() {
@@ -97,6 +112,14 @@ export const openSuspect = () => audit.value?.suspects?.find(({ id }) => id === 
 export function classOf(id) {
   const { classes, successors } = collection.value ?? { classes: [], successors: {} };
   return classes.find((each) => each.id === (successors[id] ?? Number(id)));
+}
+
+// Stored slices are named from 0, but people count them from 1, as the slider and the tables do.
+export function titleOf(name) {
+  const source = collection.value?.sources.findLast((each) => name.startsWith(`${each}_`));
+  const place = source === undefined ? "" : name.slice(source.length).replace(/#\d+$/, "");
+  if (!/^(_[a-z]+\d+)+$/.test(place)) return name;
+  return source + place.replace(/_([a-z]+)(\d+)/g, (_, axis, at) => ` · ${axis} ${Number(at) + !"xy".includes(axis)}`);
 }
 
 const NONE = [];

@@ -16,10 +16,11 @@ export const state = {
   panel: "why",
   stage: null, // width and height on the screen
   views: {}, // by photo: the point at the centre, and screen pixels to an image pixel
-  displays: {}, // by photo: bands, black point and white point
+  displays: {}, // by photo: the bands on show, and for each choice of them a black and a white point
   part: null, // the box and level of the part in view, once the view has come to rest
   cursor: null,
-  sketch: null, // the stroke or polygon in hand
+  sketch: null, // the stroke in hand
+  polygons: {}, // open ones, by photo
   sketches: [], // finished ones, shown here until the server's tiles show them
   queuePages: 1,
   galleryPages: 1,

@@ -25,6 +25,17 @@ export async function during(text, work) {
 // Changes something on the server. Whatever that outdates is then fetched again by itself.
 export const change = (text, ...call) => during(text, () => json(...call).finally(refresh));
 
+// The second click of a double click would do a change again, or hit whatever has taken its place.
+addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !event.target.closest("button") || event.target.closest("#toolbar, #zoom, #steps")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  true,
+);
+
 addEventListener("unhandledrejection", (event) => {
   event.preventDefault();
   update({ notice: { text: event.reason.message, isFailure: true } });

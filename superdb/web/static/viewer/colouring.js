@@ -5,6 +5,7 @@ import { collection } from "../model/resources.js";
 const DOUBT = [255, 30, 160];
 const pack = ([red, green, blue], alpha) => new Uint32Array(new Uint8Array([red, green, blue, alpha]).buffer)[0];
 const doubtPalette = Uint32Array.from({ length: 256 }, (_, sure) => pack(DOUBT, Math.min(255, Math.max(0, 100 - sure) * 5)));
+const OUTLINE = Uint32Array.of(0, pack([255, 255, 255], 220));
 let classPalette = { key: null };
 
 function paletteOfClasses() {
@@ -32,4 +33,5 @@ function picture(values, columns, palette) {
 }
 
 export const labelPicture = ({ labels, columns }) => picture(labels, columns, paletteOfClasses());
+export const outlinePicture = ({ ends, columns }) => picture(ends, columns, OUTLINE);
 export const doubtPicture = ({ confidence, columns }) => picture(confidence, columns, doubtPalette);

@@ -2,11 +2,13 @@
 
 import { address, request } from "../model/api.js";
 import { forgetShownSketches } from "../model/editing.js";
-import { classOf, collection, guess, openPhoto, openSuspect, plane, point, showsGuess } from "../model/resources.js";
+import { corners } from "../model/polygons.js";
+import { OBJECT_TOOLS, chosenClass, classOf, collection, guess, openPhoto, openSuspect, outlines, plane, point, showsGuess } from "../model/resources.js";
 import { UNLABELLED, state, update, watch } from "../model/state.js";
 import { TILE, density, view, visible } from "../model/view.js";
 import { byId } from "../views/dom.js";
-import { doubtPicture, labelPicture } from "./colouring.js";
+import { displayOf } from "../views/display.js";
+import { doubtPicture, labelPicture, outlinePicture } from "./colouring.js";
 import { Tiles } from "./tiles.js";
 
 const NAMES = ["picture", "guess", "labels", "marks"];
@@ -37,7 +39,7 @@ function blit(context, image, { x, y, step, edges }) {
 
 function drawPicture(context) {
   const [{ id }, sight] = [openPhoto(), visible()];
-  const query = { plane: plane(), ...state.displays[id] };
+  const query = { plane: plane(), ...displayOf(id) };
   const load = async (name) => createImageBitmap(await (await request("GET", `photos/${id}/tiles/${name}`, query)).blob());
   const want = (part) => pictureTiles.want(id, JSON.stringify(query), part, load);
   want({ ...sight, level: sight.coarsest });
@@ -74,6 +76,8 @@ function drawSketch(context, { kind, points, size, label }, { level, edges }) {
   blit(context, canvas, { x, y, step, edges });
 }
 
+const isMending = () => OBJECT_TOOLS.includes(state.sketch?.kind);
+
 function drawLabels(context) {
   const [{ id, version }, sight] = [openPhoto(), visible()];
   const query = { plane: plane(), revision: state.route.revision, piece: state.route.piece };
@@ -87,7 +91,8 @@ function drawLabels(context) {
     for (const tile of labelTiles.shown(sight)) blit(context, labelPicture(tile.content), tile);
   }
   const waiting = state.sketches.filter((each) => each.photo === id && each.plane === plane());
-  for (const sketch of state.sketch ? [...waiting, state.sketch] : waiting) drawSketch(context, sketch, sight);
+  const polygon = corners().length && { kind: "polygon", label: chosenClass()?.id, points: corners() };
+  for (const sketch of [...waiting, polygon, !isMending() && state.sketch].filter(Boolean)) drawSketch(context, sketch, sight);
 }
 
 const shownGuess = () => (showsGuess() && guess.value?.labels ? guess.value : null);
@@ -131,16 +136,28 @@ function drawSuspect(context, { id, box }) {
   if (suspectPicture.naturalWidth) blit(context, suspectPicture, { x: box[0], y: box[1], step: 1, edges: edgesOf(box) });
 }
 
+// A large scene is stored in squares, each of which holds some saved labels.
+export const labelledSpots = () => openPhoto().pieces.filter((each) => each.plane === plane() && each.box[2] * each.box[3] < openPhoto().width * openPhoto().height);
+
 function drawMarks(context) {
   const { sketch, cursor, tool, route } = state;
+  if (outlines.wanted() && outlines.value) {
+    const { box, step } = outlines.value;
+    blit(context, outlinePicture(outlines.value), { x: box[0], y: box[1], step, edges: edgesOf(box) });
+  }
+  for (const { box } of labelledSpots()) frame(context, box, "#7ddba3");
   if (openSuspect()?.outcome === "open") drawSuspect(context, openSuspect());
   if (route.box) frame(context, route.box.split(",").map(Number), "#ffe600");
   if (shownGuess() && openPhoto().by_window) frame(context, shownGuess().box, "#fff", [8, 8]);
   if (point()) for (const radius of [1.5, 8]) ring(context, point().map((at) => at + 0.5), radius);
-  if (sketch?.kind === "polygon") {
-    trace(context, [...sketch.points, ...(cursor ? [cursor] : [])].map((at) => toCanvas(...at)));
+  if (isMending()) {
+    trace(context, sketch.points.map((at) => toCanvas(...at)));
+    outline(context, "#ffe600");
+  }
+  if (corners().length) {
+    trace(context, [...corners(), ...(cursor && tool === "polygon" ? [cursor] : [])].map((at) => toCanvas(...at)));
     outline(context);
-    sketch.points.forEach((at, number) => ring(context, at, number ? 2 : 6));
+    corners().forEach((at, number) => ring(context, at, number ? 2 : 6));
   }
   if (!cursor) return;
   if (tool === "brush" || tool === "eraser") ring(context, cursor, Math.max(2, (state.brushSize * view().scale) / 2));
@@ -173,7 +190,7 @@ function redraw(...names) {
   markBusy();
 }
 
-// What people labelled at a point, and what the guess is there. Either may be undefined.
+// What people labelled at a point, if every pixel is on show, and what the guess is there.
 export function labelsAt([x, y]) {
   const sample = ({ labels, columns }, left, top, step) => {
     const [column, row] = [Math.floor((x - left) / step), Math.floor((y - top) / step)];
@@ -181,16 +198,16 @@ export function labelsAt([x, y]) {
   };
   const [tile] = labelTiles.shown({ ...visible(), edges: [x, y, x + 1 / TILE, y + 1 / TILE] });
   const shown = shownGuess();
-  return { own: tile && sample(tile.content, tile.x, tile.y, tile.step), guessed: shown && sample(shown, shown.box[0], shown.box[1], shown.step) };
+  return { own: tile?.step === 1 && sample(tile.content, tile.x, tile.y, tile.step), guessed: shown && sample(shown, shown.box[0], shown.box[1], shown.step) };
 }
 
 export function showLayers() {
   new ResizeObserver(([{ contentRect: { width, height } }]) => width && height && update({ stage: { width, height } })).observe(byId("stage"));
   watch(() => [openPhoto(), state.route, state.views, state.stage, state.connection], () => redraw(...NAMES));
   watch(() => [state.displays], () => redraw("picture"));
-  watch(() => [state.sketch, state.sketches, state.layer, collection.value], () => redraw("labels", "guess", "marks"));
+  watch(() => [state.sketch, state.sketches, corners(), chosenClass(), state.layer, collection.value], () => redraw("labels", "guess", "marks"));
   watch(() => [guess.value, guess.isBehind], () => redraw("guess", "marks"));
-  watch(() => [state.cursor, state.tool, state.brushSize, openSuspect()], () => redraw("marks"));
+  watch(() => [state.cursor, state.tool, state.brushSize, openSuspect(), outlines.value, state.panel], () => redraw("marks"));
   watch(
     () => [state.opacity],
     (opacity) => {

@@ -1,10 +1,11 @@
 // Mouse, trackpad, pen, fingers and arrow keys on the stage.
 
+import { closePolygon } from "../model/editing.js";
 import { openPhoto } from "../model/resources.js";
 import { state, update } from "../model/state.js";
 import { clamp, pan, toImage, view, zoom } from "../model/view.js";
 import { byId } from "../views/dom.js";
-import { closePolygon, snap, tools } from "./tools.js";
+import { snap, tools } from "./tools.js";
 
 const CLICK_SLOP = 6; // a press that moves further is a drag
 const PEN_ERASER = 32;
@@ -20,6 +21,8 @@ function onStage(event) {
   const { left, top } = stage.getBoundingClientRect();
   return [event.clientX - left, event.clientY - top];
 }
+
+const closeOwnPolygon = () => state.tool === "polygon" && closePolygon();
 
 function cancel() {
   if (gesture?.tool.release) update({ sketch: null });
@@ -55,7 +58,7 @@ function spread() {
 
 function move(event) {
   if (!view()) return;
-  if (event.pointerType !== "touch") update({ cursor: snap(toImage(onStage(event)), state.tool === "polygon" ? 2 : state.brushSize) });
+  if (event.pointerType !== "touch") update({ cursor: snap(toImage(onStage(event)), { polygon: 2, brush: state.brushSize, eraser: state.brushSize }[state.tool] ?? 1) });
   if (!pointers.has(event.pointerId)) return;
   const before = spread();
   pointers.set(event.pointerId, onStage(event));
@@ -105,7 +108,7 @@ async function key(event) {
   if (event.key in ARROWS || event.key === " ") event.preventDefault();
   if (event.key in ARROWS) moveCursor(ARROWS[event.key], event.shiftKey);
   if (event.key !== "Enter" || event.repeat) return;
-  if (!state.cursor?.isKeyboard) return closePolygon();
+  if (!state.cursor?.isKeyboard) return closeOwnPolygon();
   const tool = tools[state.tool];
   gesture = { tool };
   await (tool.press ?? tool.click)?.([...state.cursor]);
@@ -126,7 +129,7 @@ function holdSpace(isDown) {
 export function watchPointers() {
   Object.assign(stage, { onpointerdown: press, onpointermove: move, onpointerup: release, onpointercancel: release, onkeydown: key, onkeyup: keyUp });
   stage.onpointerleave = () => update({ cursor: null });
-  stage.ondblclick = closePolygon;
+  stage.ondblclick = closeOwnPolygon;
   stage.oncontextmenu = (event) => event.preventDefault();
   stage.addEventListener("wheel", wheel, { passive: false });
   addEventListener("keydown", (event) => event.key === " " && holdSpace(true));

@@ -1,7 +1,8 @@
 // What each tool does when it is pressed, moved and released, in the image's coordinates.
 
-import { accept, draw, newEdit } from "../model/editing.js";
-import { chosenClass, openPhoto, showsGuess } from "../model/resources.js";
+import { accept, closePolygon, draw, labelToPaint, mend, newEdit } from "../model/editing.js";
+import { corners, setCorners } from "../model/polygons.js";
+import { guess, openPhoto, showsGuess } from "../model/resources.js";
 import { amend } from "../model/route.js";
 import { UNLABELLED, state, update } from "../model/state.js";
 import { partInView, view } from "../model/view.js";
@@ -16,11 +17,6 @@ export const snap = (at, size) => at.map((value) => (size % 2 ? Math.floor(value
 function mayEdit() {
   if (state.route.revision) throw new Error("This is an earlier revision. Show the current one to paint.");
   if (state.layer === "none") throw new Error("Labels are hidden. Show another layer to paint.");
-}
-
-function labelToPaint() {
-  if (!chosenClass()) throw new Error("Choose a class to paint first, or make one with New class.");
-  return chosenClass().id;
 }
 
 function extend(at) {
@@ -38,17 +34,31 @@ const dragging = (facts) => ({
   release: () => state.sketch && draw(state.sketch),
 });
 
-export function closePolygon() {
-  if (state.sketch?.kind === "polygon" && state.sketch.points.length > 2) return draw(state.sketch);
-}
+const mending = (kind, facts = () => ({})) => ({
+  ...dragging(() => ({ kind, size: 1, ...facts() })),
+  release: () => state.sketch && mend(state.sketch),
+});
+
+const mendingAt = (kind) => ({
+  click(at) {
+    mayEdit();
+    return isInside(at) && mend(newEdit({ kind, points: [snap(at, 1)] }));
+  },
+});
 
 function addCorner(at) {
-  const corner = at.map(Math.round);
+  const [corner, points] = [at.map(Math.round), corners()];
   mayEdit();
-  if (!state.sketch) return update({ sketch: newEdit({ kind: "polygon", label: labelToPaint(), points: [corner] }) });
-  const [x, y] = state.sketch.points[0];
-  const isAtStart = Math.hypot(at[0] - x, at[1] - y) * view().scale < CLOSING_DISTANCE;
-  return isAtStart && state.sketch.points.length > 2 ? closePolygon() : extend(corner);
+  labelToPaint();
+  const isAtStart = points.length > 2 && Math.hypot(at[0] - points[0][0], at[1] - points[0][1]) * view().scale < CLOSING_DISTANCE;
+  if (isAtStart) return closePolygon();
+  if (String(corner) !== String(points.at(-1))) setCorners([...points, corner]);
+}
+
+// Zoomed out, only every few pixels are on show. This is the one that stands for a point.
+export function shownPixel(at) {
+  const { box: [left, top] = [0, 0], step = 1 } = (showsGuess() && guess.value) || {};
+  return [left, top].map((start, axis) => start + Math.floor((at[axis] - start) / step) * step);
 }
 
 export function acceptAt(at) {
@@ -58,7 +68,7 @@ export function acceptAt(at) {
 }
 
 function ask(at) {
-  amend({ at: at.map(Math.floor).join() });
+  amend({ at: shownPixel(at).join() });
   update({ panel: "why" });
 }
 
@@ -69,6 +79,12 @@ export const tools = {
   fill: dragging(() => ({ kind: "fill", label: labelToPaint(), size: 1, box: partInView().box })),
   polygon: { click: addCorner },
   accept: { click: (at) => isInside(at) && acceptAt(at) },
+  cut: mending("cut"),
+  join: mending("join"),
+  add: mending("add", () => ({ label: labelToPaint() })),
+  delete: mendingAt("delete"),
+  grow: mendingAt("grow"),
+  shrink: mendingAt("shrink"),
   ask: { click: (at) => isInside(at) && ask(at) },
   move: {},
 };

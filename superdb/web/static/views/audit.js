@@ -1,6 +1,6 @@
 // The page Audit: doubtful regions, each settled in one click. The server runs it and keeps it.
 
-import { audit, classOf, classes } from "../model/resources.js";
+import { audit, classOf, classes, titleOf } from "../model/resources.js";
 import { go } from "../model/route.js";
 import { update, watch } from "../model/state.js";
 import { change } from "../model/tasks.js";
@@ -28,10 +28,16 @@ function suspectCard(suspect) {
     update({ classId: suggested_id });
     go({ page: "label", photo, box, suspect: id }, "Audit");
   };
-  const content = [suspectQuestion(suspect), nameTag(`${percent(score)} · ${image}`, "quiet")];
+  const content = [suspectQuestion(suspect), nameTag(`${percent(score)} · ${titleOf(image)}`, "quiet")];
   const made = card([`audit/${id}/thumbnail`], open, content, suspectVerdict(suspect));
   made.classList.add(outcome);
   return made;
+}
+
+function dismissedCard({ id, image_id, image, name, photo, box, label_id }) {
+  const undo = button("Undo", () => change("Undoing…", "DELETE", `audit/dismissed/${id}`, { image_id }));
+  const content = [element("strong", {}, nameOf(label_id)), nameTag(titleOf(name), "quiet")];
+  return card(["images/thumbnail", { image, box }], () => go({ page: "label", photo, box }, "Audit"), content, element("div", { className: "verdict bar" }, undo));
 }
 
 function summary(found, error) {
@@ -49,6 +55,8 @@ export function showAudit() {
       // The names are a part of what a card shows, so a renamed class renews it.
       const named = (each) => ({ ...each, label: nameOf(each.label_id), suggested: nameOf(each.suggested_id) });
       list(byId("suspects"), found?.suspects?.map(named) ?? [], suspectCard);
+      list(byId("dismissed"), found?.dismissed.map(named) ?? [], dismissedCard);
+      byId("dismissed-title").hidden = !found?.dismissed.length;
       say("audit-text", summary(found, error)).classList.toggle("busy", Boolean(found?.running));
       byId("run-audit").disabled = Boolean(found?.running);
     },

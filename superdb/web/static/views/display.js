@@ -6,8 +6,20 @@ import { byId, element, offer } from "./dom.js";
 
 const LEAST_RANGE = 0.02;
 
-const display = () => ({ bands: "", low: 0, high: 1, ...state.displays[openPhoto().id] });
-const show = (changes) => update({ displays: { ...state.displays, [openPhoto().id]: changes && { ...display(), ...changes } } });
+// Each band, or mix of bands, keeps its own contrast.
+export function displayOf(id) {
+  const { bands = "", ranges = {} } = state.displays[id] ?? {};
+  return { bands, low: 0, high: 1, ...ranges[bands] };
+}
+
+const display = () => displayOf(openPhoto().id);
+
+function show(changes) {
+  const { id } = openPhoto();
+  const { bands, ...range } = { ...display(), ...changes };
+  const ranges = { ...state.displays[id]?.ranges, ...(bands === display().bands && { [bands]: range }) };
+  update({ displays: { ...state.displays, [id]: changes && { bands, ranges } } });
+}
 
 export function showDisplay() {
   const mix = ["Red", "Green", "Blue"].map((ariaLabel) => element("select", { ariaLabel }));

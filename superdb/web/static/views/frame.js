@@ -1,5 +1,6 @@
 // What is around every page: the tabs, the notices, and dropping files.
 
+import { moveTo } from "../model/editing.js";
 import { addFiles } from "../model/queueing.js";
 import { collection } from "../model/resources.js";
 import { lastVisit, link } from "../model/route.js";
@@ -7,8 +8,8 @@ import { state, update, watch } from "../model/state.js";
 import { byId, counted, say } from "./dom.js";
 
 const CONNECTION = {
-  down: "superdb isn't answering. Your work is kept: start `superdb serve` again, and open its new link in another tab.",
-  restarted: "superdb was restarted. Your work is kept: open the link that it printed in another tab, and this one goes on too.",
+  down: "superdb isn't answering. Your work is kept while this tab stays open. Start superdb again, and paste its new link here.",
+  restarted: "superdb was restarted. Your work is kept while this tab stays open. Paste the link that it printed here.",
 };
 
 function showPages() {
@@ -36,6 +37,7 @@ function showPages() {
 }
 
 function showNotices() {
+  byId("new-link").onchange = async ({ target }) => moveTo(target.value);
   byId("failure").lastChild.onclick = () => update({ notice: null });
   watch(
     () => [state.tasks, state.notice, state.connection, collection.error],
@@ -44,7 +46,8 @@ function showNotices() {
       say("success", !notice?.isFailure && notice?.text);
       byId("failure").hidden = !notice?.isFailure;
       byId("failure").firstChild.textContent = notice?.text;
-      say("connection", CONNECTION[connection] ?? error?.message);
+      byId("connection").hidden = say("connection-text", CONNECTION[connection] ?? error?.message).hidden;
+      byId("new-link").hidden = connection === "open";
     },
   );
 }

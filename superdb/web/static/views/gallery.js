@@ -1,7 +1,7 @@
 // The page Collection: finding, moving and removing stored images.
 
 import { json } from "../model/api.js";
-import { GALLERY_PAGE, classOf, classes, collection, gallery } from "../model/resources.js";
+import { GALLERY_PAGE, classOf, classes, collection, gallery, titleOf } from "../model/resources.js";
 import { amend, go } from "../model/route.js";
 import { state, update, watch } from "../model/state.js";
 import { change, tell } from "../model/tasks.js";
@@ -36,10 +36,10 @@ function chip({ id, name, colour }) {
   return element("button", { value: id, onclick: () => filter({ class: id }) }, colour && swatch(colour), nameTag(name));
 }
 
-function imageCard({ image, photo, name, split, share }) {
+function imageCard({ image, photo, name, title, split, share }) {
   const onchange = ({ target }) => update({ selected: target.checked ? [...state.selected, image] : state.selected.filter((each) => each !== image) });
   const tick = element("input", { type: "checkbox", className: "corner", value: image, ariaLabel: `Select ${name}`, onchange });
-  const content = [nameTag(name), nameTag(share === null ? split : `${split} · ${percent(share)}`, "quiet")];
+  const content = [nameTag(title), nameTag(share === null ? split : `${split} · ${percent(share)}`, "quiet")];
   return card(["images/thumbnail", { image }], () => go({ page: "label", photo }, "Collection"), content, tick);
 }
 
@@ -82,12 +82,13 @@ export function showGallery() {
     },
   );
   watch(
-    () => [gallery.value, gallery.error, state.galleryPages],
+    () => [gallery.value, gallery.error, state.galleryPages, collection.value],
     (images, error) => {
-      list(byId("gallery"), listed(), imageCard);
+      list(byId("gallery"), listed().map(({ matches, ...each }) => ({ ...each, title: titleOf(each.name) })), imageCard);
+      say("gallery-count", images?.length && counted(images[0].matches, "image"));
       byId("more").hidden = !(images?.length > listed().length);
       const isEmpty = !Object.keys(collection.value?.images ?? {}).length;
-      const none = isEmpty ? "No images yet. Paint and save a photo under Label, or run `superdb ingest FOLDER`." : "No image matches.";
+      const none = isEmpty ? "No images yet. Paint and save a photo under Label." : "No image matches.";
       say("gallery-text", error?.message ?? (images?.length === 0 && none));
     },
   );

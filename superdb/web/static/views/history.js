@@ -16,11 +16,11 @@ async function revert(to) {
   tell(message);
 }
 
-function row({ number, origin, created_at, isCurrent, isShown }) {
+function row({ number, origin, created_at, pixels_changed, isCurrent, isShown }) {
   const time = new Date(created_at).toLocaleString([], { dateStyle: "short", timeStyle: "short" });
   const show = () => amend(isCurrent ? { revision: null, piece: null } : { revision: number, piece: storedPiece().id });
   const title = element("span", {}, element("strong", {}, `Revision ${number}`), element("span", { className: "quiet" }, ` · ${time}`));
-  const about = element("button", { className: "revision", ariaPressed: isShown, onclick: show }, title, element("span", { className: "quiet" }, origin));
+  const about = element("button", { className: "revision", ariaPressed: isShown, onclick: show }, title, element("span", { className: "quiet" }, `${counted(pixels_changed, "pixel")} changed · ${origin}`));
   const action = isCurrent ? element("span", { className: "badge" }, "Current") : button("Go back", () => revert(number));
   return element("div", { className: "row" }, about, action);
 }

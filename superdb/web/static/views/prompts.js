@@ -6,11 +6,12 @@ import { amend } from "../model/route.js";
 import { state, watch } from "../model/state.js";
 import { view } from "../model/view.js";
 import { labelsAt } from "../viewer/layers.js";
+import { shownPixel } from "../viewer/tools.js";
 import { suspectQuestion, suspectVerdict } from "./audit.js";
 import { button, byId, element, say } from "./dom.js";
 
 function pointed() {
-  const [x, y] = state.cursor.map(Math.floor);
+  const [x, y] = shownPixel(state.cursor);
   if (x < 0 || y < 0 || x >= openPhoto().width || y >= openPhoto().height) return "";
   const { own, guessed } = labelsAt(state.cursor);
   return [`${x}, ${y}`, own ? `${own.name} (labelled)` : guessed?.name].filter(Boolean).join(" · ");

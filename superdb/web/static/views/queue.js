@@ -25,7 +25,7 @@ function photoCard(photo) {
 }
 
 function summary({ photos, is_ranked }) {
-  if (!photos.length) return "Drop photos on this page, or start with `superdb serve FOLDER`.";
+  if (!photos.length) return "The queue is empty. Drop photos on this page, or press Add photos.";
   const done = photos.filter(({ is_done }) => is_done).length;
   return `${done} of ${counted(photos.length, "photo")} done. ${is_ranked ? "Those that would teach the collection most come first." : "Choosing the most useful…"}`;
 }

@@ -1,6 +1,6 @@
 // The panel that says why a point got its label.
 
-import { classes, explanation, openPhoto, point } from "../model/resources.js";
+import { classes, explanation, openPhoto, point, titleOf } from "../model/resources.js";
 import { go } from "../model/route.js";
 import { watch } from "../model/state.js";
 import { change } from "../model/tasks.js";
@@ -17,7 +17,7 @@ async function openRegion(image, box) {
 
 function regionCards(regions) {
   const made = regions.map(({ image, box, label, detail }) =>
-    card(["images/thumbnail", { image, box }], () => openRegion(image, box), [element("strong", {}, label), nameTag(detail ?? image, "quiet")]),
+    card(["images/thumbnail", { image, box }], () => openRegion(image, box), [element("strong", {}, label), nameTag(detail ?? titleOf(image), "quiet")]),
   );
   return element("div", { className: "cards small" }, ...made);
 }
@@ -41,7 +41,7 @@ function answer(found) {
     scoreBars(found),
     ...[found.note, found.overruled].filter(Boolean).map((text) => element("p", {}, text)),
     quiet("The stored regions that weighed most:"),
-    regionCards(found.regions.map((each) => ({ ...each, detail: `${each.weight.toFixed(2)} · ${each.image}` }))),
+    regionCards(found.regions.map((each) => ({ ...each, detail: `${each.weight.toFixed(2)} · ${titleOf(each.image)}` }))),
     ...(pixels.length ? [quiet("The stored pixels most like this one:"), regionCards(pixels)] : []),
   ];
 }

@@ -1,4 +1,4 @@
-// The panel of areas, objects and downloads, all of the labels on show.
+// The panel of areas, objects and downloads, which are the same on every layer.
 
 import { download } from "../model/editing.js";
 import { classes, collection, measurements } from "../model/resources.js";
@@ -27,10 +27,10 @@ function content(found, error, isBehind) {
   if (isBehind || !found) return [error && !isBehind ? quiet(error.message) : quiet("Measuring…", "busy")];
   const area = `Area, ${found.unit}`;
   const areas = found.areas.filter((each) => each.area);
-  if (!areas.length) return [quiet("Nothing is labelled yet.")];
+  if (!areas.length) return [quiet(found.is_partial ? "Nothing is labelled in this part." : "Nothing is labelled yet.")];
   const finder = ({ object, box }) => element("button", { className: "link", onclick: () => amend({ box: box.join() }) }, `Object ${object}`);
   return [
-    ...(found.is_partial ? [quiet("These are of the part at the centre of the view. `superdb parse --measure` does the whole scene.")] : []),
+    ...(found.is_partial ? [quiet("These are of the part at the centre of the view.")] : []),
     table(["Class", "Objects", area, "Share"], areas.map((each) => [named(each.class), number(each.count), number(each.area), percent(each.share)])),
     quiet(found.objects.length < found.count ? `The largest ${found.objects.length} of ${counted(found.count, "object")}:` : `${counted(found.count, "object")}:`),
     table(["Class", "", area], found.objects.map((each) => [named(each.class), finder(each), number(each.area)])),

@@ -1,6 +1,7 @@
 // Keys that stand for the editor's controls.
 
 import { redo, undo } from "../model/editing.js";
+import { corners, setCorners } from "../model/polygons.js";
 import { classes, openPhoto } from "../model/resources.js";
 import { amend } from "../model/route.js";
 import { state, update } from "../model/state.js";
@@ -18,14 +19,14 @@ function withModifier(event, key) {
 
 function alone(event, key) {
   if (event.target.matches(`${TYPED_INTO}, select`) || (event.target.type === "number" && /[\d.,]/.test(key))) return null;
-  const control = byId(CONTROLS[key]) ?? [...byId("tools").elements].find((input) => input.dataset.key === key);
+  const control = byId(CONTROLS[key]) ?? [...document.getElementsByName("tool")].find((input) => input.dataset.key === key);
   if (control) return () => control.click();
   if (/^[1-9]$/.test(key)) return classes()[key - 1] && (() => update({ classId: classes()[key - 1].id }));
   const change = Math.ceil(state.brushSize / 5);
   return {
     "[": () => setBrushSize(state.brushSize - change),
     "]": () => setBrushSize(state.brushSize + change),
-    escape: () => (state.sketch ? update({ sketch: null }) : amend({ at: null, box: null })),
+    escape: () => (state.sketch ? update({ sketch: null }) : corners().length ? setCorners([]) : amend({ at: null, box: null })),
   }[key];
 }
 
