@@ -10,7 +10,7 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from benchmarks import accuracy, features, other_days, papers, scale, speed, web
+from benchmarks import accuracy, correcting, features, other_days, papers, scale, speed, web
 from benchmarks.bench import DATA_SETS, Bench
 from benchmarks.fine_sets import SETS
 from benchmarks.measuring import machine
@@ -34,6 +34,7 @@ def performance(bench: Bench) -> dict[str, Any]:
 
 PAGES = {
     "accuracy": accuracy.measure,
+    "corrections": lambda bench: {"starts": correcting.measure(bench), "count": correcting.STROKES},
     "other-days": other_days.measure,
     "papers": papers.measure,
     "performance": performance,

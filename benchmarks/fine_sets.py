@@ -90,6 +90,13 @@ def iou(counts: np.ndarray) -> float:
     return float(each[1] if len(each) == 2 else np.nanmean(each))
 
 
+def image_iou(counts: np.ndarray) -> float:
+    """Over the classes that it shows, or one stray pixel of another would cost a third."""
+    both, true = counts.diagonal(), counts.sum(axis=1)
+    each = both / np.maximum(true + counts.sum(axis=0) - both, 1)
+    return float(each[1] if len(each) == 2 else each[true > 0].mean())
+
+
 @contextmanager
 def as_folder(bench: Bench, name: str, pairs: Sequence[Pair]) -> Iterator[Path]:
     with TemporaryDirectory(dir=bench.work) as scratch:

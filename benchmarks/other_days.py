@@ -79,13 +79,6 @@ def _label(segmenter: Segmenter, image: Any) -> Parse:
     return segmenter.label(open_raster(image), threads=1)
 
 
-def _image_iou(counts: np.ndarray) -> float:
-    """Over the classes that it shows, or one stray pixel of another would cost a third."""
-    both, true = counts.diagonal(), counts.sum(axis=1)
-    each = both / np.maximum(true + counts.sum(axis=0) - both, 1)
-    return float(each[1] if len(each) == 2 else each[true > 0].mean())
-
-
 def changed(bench: Bench, name: str, split: str) -> dict[str, Any]:
     """By change: the IoU, and for each image its own IoU and whether it was flagged."""
     segmenter, names = _fine_segmenter(bench, name), fine_sets.class_names(bench, name)
@@ -117,7 +110,9 @@ def changed(bench: Bench, name: str, split: str) -> dict[str, Any]:
         return {
             title: {
                 "iou": fine_sets.iou(sum(each[title][0] for each in scores)),
-                "images": [(_image_iou(each[title][0]), each[title][1]) for each in scores],
+                "images": [
+                    (fine_sets.image_iou(each[title][0]), each[title][1]) for each in scores
+                ],
             }
             for title in scores[0]
         }

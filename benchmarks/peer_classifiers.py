@@ -60,7 +60,7 @@ def _tokens(image: np.ndarray) -> np.ndarray:
     return encoder.layers(rgb, *(round(side * scale) for side in image.shape[:2]))[0]
 
 
-def _filters(image: np.ndarray, largest_sigma: float) -> np.ndarray:
+def filters(image: np.ndarray, largest_sigma: float) -> np.ndarray:
     """(H, W, filters), by channel, then scale, then kind."""
     return multiscale_basic_features(
         np.atleast_3d(image),
@@ -82,9 +82,9 @@ def read_pixels(pair: Pair, count: int | None) -> Pixels:
         quotas = np.minimum(np.ceil(count * areas**0.5 / (areas**0.5).sum()).astype(int), areas)
         chosen = np.concatenate([random.choice(m, n, False) for m, n in zip(members, quotas)])
         weights = np.repeat(areas / quotas, quotas)
-    filters = _filters(image, _SIGMAS[-1]).reshape(mask.size, -1, len(_SIGMAS), 4)[chosen]
+    found = filters(image, _SIGMAS[-1]).reshape(mask.size, -1, len(_SIGMAS), 4)[chosen]
     places = (np.stack(np.divmod(chosen, mask.shape[1])) + 0.5) / np.array(mask.shape)[:, None]
-    return Pixels(pair, filters, places, mask.ravel()[chosen], weights)
+    return Pixels(pair, found, places, mask.ravel()[chosen], weights)
 
 
 _cached_pixels = lru_cache(maxsize=64)(read_pixels)
@@ -137,7 +137,7 @@ class Classifier:
 
     def label_image(self, image: np.ndarray, prior_power: float) -> np.ndarray:
         """Every pixel, with no filter worked out that the model doesn't use."""
-        features = [_filters(image, self.largest_sigma)]
+        features = [filters(image, self.largest_sigma)]
         if self.peer == "trees":
             tokens = _tokens(image)
             grid = self.components.transform(tokens.reshape(-1, tokens.shape[2]))

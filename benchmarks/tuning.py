@@ -19,7 +19,7 @@ from superdb.core.workers import Workers
 from superdb.methods.exemplar import panel
 from superdb.methods.exemplar.pixels.held_out import ScoredView, scored_by_others
 from superdb.methods.exemplar.pixels.learning import as_pixels, fit_model
-from superdb.methods.exemplar.pixels.model import SCORE_GAIN
+from superdb.methods.exemplar.pixels.strokes import with_strokes
 from superdb.methods.exemplar.sql_search import SqlSearch
 from superdb.store import builds, images
 
@@ -39,8 +39,10 @@ def _prepare(bench: Bench, name: str, labels: str, draw: int, file: Path) -> Non
                 collection.ingest(folder, split=split, builds="exemplars")
         database = collection._database
         with builds.reading(database, "exemplars") as build, database.connection() as connection:
-            ids = images.labelled(connection, images.TRAIN)
-            views = panel.scored_views(database, build, Workers(), ids, ())
+            ids = tuple(images.labelled(connection, images.TRAIN))
+            chosen = panel.Panel((), ids) if labels == "strokes" else panel.Panel(ids, ())
+            found = panel.scored_views(database, build, Workers(), chosen, ids, ())
+            views = [each for own in found.values() for each in own]
             stored = [
                 images.load_evidence(connection, n) for n in images.labelled(connection, "val")
             ]
@@ -55,15 +57,16 @@ def _prepare(bench: Bench, name: str, labels: str, draw: int, file: Path) -> Non
 def _score(file: Path) -> tuple[float, float]:
     """IoU, and the worst error in the area of a class that has over 1% of the pixels."""
     views, scored = pickle.loads(file.read_bytes())
-    model = fit_model(views, is_needed=True)
+    model = with_strokes(None, views) if views[0].view.is_strokes else fit_model(views, True)
     count = (
-        max(*model.classes, *(c for s in scored for c in set(s.view.classes) - {UNLABELLED})) + 1
+        max(*model.all_classes, *(c for s in scored for c in set(s.view.classes) - {UNLABELLED}))
+        + 1
     )
     counts = np.zeros((count, count))
     for each in scored:
-        inputs, known = as_pixels(each, model.classes, model.scaling).inputs, each.view.weights > 0
-        scores = inputs[:, -len(model.classes) :] / SCORE_GAIN
-        guess = model.classes[model.blend.of(model.network.logits(inputs), scores).argmax(axis=1)]
+        inputs = as_pixels(each, model.classes, model.scaling, model.classes).inputs
+        odds = model.correction.at(inputs) if model.correction else model.odds(inputs)
+        guess, known = np.array(model.all_classes)[odds.argmax(axis=1)], each.view.weights > 0
         counts += fine_sets.confusion(
             each.view.classes[known], guess[known], count, each.view.weights[known]
         )

@@ -69,7 +69,7 @@ class Canvas:
         self.name = name if self._image_id else Path(name).stem or "photo"
         self._given_name = None if self._image_id else name
         self.raster = open_raster(source, name)
-        self.preview = Preview(database, self.raster, self.labels)
+        self.preview = Preview(database, self)
         self.results = Results(database, self)
         self._is_whole = bool(self._image_id) or not (self.raster.is_large or self.raster.axes)
         self._digests: dict[Cell, str] = {}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -21,11 +21,15 @@ from superdb.methods.registry import DEFAULT, Method
 from superdb.objects.planes import shares
 from superdb.outputs.parse import Parse
 from superdb.segmenter.segmenter import Segmenter
-from superdb.store import classes
 from superdb.store.database import Database
-from superdb.vision.painting import Edit, Patch, paint, reduced
+from superdb.store.images import TRAIN
+from superdb.vision.painting import Edit, Patch, reduced
+from superdb.vision.regions import is_strokes
 from superdb.workflows.labels.classes import legend
 from superdb.workflows.parsing import segmenters
+
+if TYPE_CHECKING:
+    from superdb.page.canvas import Canvas
 
 FRAME = 640, 896  # what is parsed at once of a scene that goes by window
 _CACHED_BYTES = 900_000_000
@@ -56,18 +60,15 @@ def _kept(key: Hashable, room: float, make: Callable[[], Any]) -> tuple[float, A
 
 
 def _strokes(edits: Sequence[Edit]) -> tuple[Edit, ...]:
-    """What is accepted came from the guess, and has nothing to teach it."""
+    """All but what was accepted, which came from the guess."""
     return tuple(e for e in edits if not (isinstance(e, Patch) and e.effect == "accept"))
 
 
 class Preview:
     """Of one image. What it works out is kept for as long as the segmenter is the same."""
 
-    def __init__(
-        self, database: Database, raster: Raster, labels: Callable[..., np.ndarray]
-    ) -> None:
-        """`labels` is as `Canvas.labels`."""
-        self._database, self._raster, self._labels = database, raster, labels
+    def __init__(self, database: Database, canvas: Canvas) -> None:
+        self._database, self._canvas, self._raster = database, canvas, canvas.raster
         self._id = uuid.uuid4()
         self._frame: Window | None = None
         self._frames: dict[Edit, Window] = {}  # in which each edit was made
@@ -117,7 +118,7 @@ class Preview:
 
     def parse(self, plane: int, area: Window, method: str, edits: Sequence[Edit] = ()) -> Parse:
         """Of every pixel of an `area`."""
-        strokes = _strokes(edits) if method == DEFAULT else ()
+        strokes = tuple(edits) if method == DEFAULT else ()
         with self._segmenter(method) as (segmenter, raster):
 
             def label() -> Parse:
@@ -185,7 +186,8 @@ class Preview:
         is_whole = area == raster.whole
         places = dict.fromkeys((e.plane, area if is_whole else self._frames[e]) for e in strokes)
         examples = [self._examples(segmenter, raster, *place, strokes) for place in places]
-        return segmenter.taught([each for each in examples if each is not None])
+        replaced = [each for _, ids in examples for each in ids]
+        return segmenter.taught([each for each, _ in examples if each is not None], replaced)
 
     def _examples(
         self,
@@ -194,15 +196,21 @@ class Preview:
         plane: int,
         area: Window,
         strokes: tuple[Edit, ...],
-    ) -> Any:
+    ) -> tuple[Any, list[int]]:
+        """What saving would teach, and the stored images whose strokes that would replace."""
         own = tuple(e for e in strokes if e.plane == plane and all(area.overlap(e.window).shape))
+        pieces = tuple(each for each in self._canvas.pieces() if each.plane == plane)
 
-        def learn() -> Any:
-            with self._database.connection() as connection:
-                successors = classes.successors(connection)
+        def learn() -> tuple[Any, list[int]]:
             step = 2 ** max(math.ceil(-math.log2(raster.zoom)), 0)  # so that no thin stroke is lost
-            grid = reduced(area, step)
-            mask = paint(np.full(grid.shape, UNLABELLED, np.uint16), grid, own, successors, step)
-            return segmenter.examples(raster.plane(plane), area, mask)
+            stored, mask = (self._canvas.labels(plane, area, step, each) for each in ((), own))
+            is_new = (mask != stored) & all(each.split == TRAIN for each in pieces)
+            replaced = [each.id for each in pieces]
+            if not (is_new.any() and area == raster.whole and is_strokes(mask)):
+                painted = self._canvas.labels(plane, area, step, _strokes(own))
+                mask, replaced = np.where(is_new & (painted != stored), mask, UNLABELLED), []
+            return segmenter.examples(raster.plane(plane), area, mask), replaced
 
-        return self._once(learn, "examples", segmenter.hash, plane, area, own, room=5 * _SMALL)
+        return self._once(
+            learn, "examples", segmenter.hash, plane, area, own, pieces, room=5 * _SMALL
+        )

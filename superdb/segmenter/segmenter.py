@@ -172,10 +172,12 @@ class Segmenter:
         with serial_blas:
             return self.learner.examples(self._gather(part, core_count()), self.settings, mask)
 
-    def taught(self, examples: Sequence[Any]) -> Segmenter:
-        """A copy that has also seen those. It needs no new search."""
+    def taught(self, examples: Sequence[Any], replaced: Sequence[int] = ()) -> Segmenter:
+        """As `Learner.taught`. It needs no new search."""
+        if not (examples or replaced):
+            return self
         with serial_blas:
-            return replace(self, labeller=self.learner.taught(examples)) if examples else self
+            return replace(self, labeller=self.learner.taught(examples, replaced))
 
     def parts(self, raster: Raster, windows_seen: int, count: int) -> tuple[np.ndarray, float]:
         """Unit vectors that sum up an image, and its strangeness, from some windows all over it."""

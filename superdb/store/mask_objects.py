@@ -109,3 +109,9 @@ def norms(
             _NORMS.format(objects=objects), values
         )
     }
+
+
+def numbered(connection: Connection, image_ids: Sequence[int]) -> list[int]:
+    """Those of the images in which people have told objects apart."""
+    query = "SELECT DISTINCT image_id FROM mask_objects WHERE numbered AND image_id = ANY(%s)"
+    return sorted(row[0] for row in connection.execute(query, [list(image_ids)]))

@@ -5,6 +5,8 @@ import numpy as np
 from superdb.core.limits import UNLABELLED
 from superdb.vision.runs import run_lengths
 
+_LEAST_SPOT_DEPTH = 10  # area over outline; a mended object, with a band around it, has less
+
 
 def connected_regions(labels: np.ndarray) -> np.ndarray:
     """int32 numbers from 1 in reading order, for pixels of one label that are joined by sides."""
@@ -36,6 +38,18 @@ def counted_up(numbers: np.ndarray) -> np.ndarray:
 def is_scribbled(mask: np.ndarray) -> bool:
     """Less than a quarter labelled, so probably with strokes rather than whole objects."""
     return bool(4 * np.count_nonzero(mask != UNLABELLED) < mask.size)
+
+
+def is_strokes(mask: np.ndarray) -> bool:
+    """Little is labelled, and not as whole spots with the borders between their classes."""
+    if not is_scribbled(mask):
+        return False
+    ends = borders = 0
+    for one, other in ((mask[:, :-1], mask[:, 1:]), (mask[:-1], mask[1:])):
+        higher = np.maximum(one, other)[one != other]
+        ends += int((higher == UNLABELLED).sum())
+        borders += int((higher != UNLABELLED).sum())
+    return 4 * borders < ends or int((mask != UNLABELLED).sum()) <= _LEAST_SPOT_DEPTH * ends
 
 
 def touching(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -93,7 +93,9 @@ class Photos:
             return Photo.of_draft(photo_id, draft)
         if stored := re.fullmatch(r"image-([0-9]{1,9})", photo_id):
             return Photo(photo_id, "", "", int(stored[1]))
-        raise HTTPException(410, "That photo is no longer held. Add it again.")
+        raise HTTPException(
+            410, "That photo is no longer held. Send it again, or drop it on the page."
+        )
 
     def add_file(self, path: Path) -> Photo:
         photo = Photo.of_file(path)

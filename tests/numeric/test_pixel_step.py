@@ -10,13 +10,14 @@ from superdb.core.raster import Raster
 from superdb.core.tiling import tiles
 from superdb.methods.exemplar.pixels import filters
 from superdb.methods.exemplar.pixels.blending import HeldOut
+from superdb.methods.exemplar.pixels.correction import Correction
 from superdb.methods.exemplar.pixels.held_out import at_samples
-from superdb.methods.exemplar.pixels.labelling import block_logits
 from superdb.methods.exemplar.pixels.model import Blend
 from superdb.methods.exemplar.pixels.network import Network
-from superdb.methods.exemplar.pixels.sampling import draw_samples, is_strokes
+from superdb.methods.exemplar.pixels.sampling import draw_samples
 from superdb.methods.exemplar.pixels.views import Viewer
 from superdb.methods.scale import Scale
+from superdb.vision.regions import is_strokes
 from superdb.vision.vectors import softmax
 
 
@@ -52,7 +53,23 @@ def test_a_block_gets_the_logits_that_its_pixels_would_get_singly():
     )
     y, x = np.indices((78, 23)).reshape(2, -1)
     singly = network.logits(inputs.at(y, x))
-    assert pytest.approx(singly, abs=1e-5) == block_logits(inputs, network, 2)[:, y, x].T
+    assert pytest.approx(singly, abs=1e-5) == network.over(inputs, 2)[:, y, x].T
+
+
+def test_a_correction_moves_only_what_is_like_its_pixels():
+    random = np.random.default_rng(0)
+    fine, wide = random.random((3, 40, 24), np.float32), np.ones((5, 10, 6), np.float32)
+    inputs = filters.Responses(fine, wide)
+    y, x = np.indices((40, 24)).reshape(2, -1)
+    pixels = inputs.at(y, x)
+    painted, odds = pixels[pixels[:, 0] > 0.9], np.float32([[0, -2]])
+    metric, wanted = np.float32([6, 1, 1, *[1] * 5]), np.float32([[0, 1]])
+    found = Correction.fit(
+        np.arange(2), metric, painted, painted, odds, wanted, np.ones(len(painted))
+    )
+    assert pytest.approx(found.at(pixels), abs=1e-3) == found.over(inputs, 2)[:, y, x].T
+    is_moved = (odds + found.at(pixels)).argmax(axis=1) == 1
+    assert is_moved[pixels[:, 0] > 0.9].all() and not is_moved[pixels[:, 0] < 0.7].any()
 
 
 def test_the_network_learns_what_no_line_can_part():

@@ -3,26 +3,25 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 
 from superdb.core.errors import SuperdbError
 from superdb.core.limits import UNLABELLED
 from superdb.core.raster import Raster
-from superdb.core.workers import Workers, core_count
+from superdb.core.workers import Workers
 from superdb.encoders import weights
 from superdb.encoders.protocol import Checkpoint
 from superdb.formats.images.pieces import cells
-from superdb.methods.base import Query
 from superdb.methods.exemplar import panel
 from superdb.methods.exemplar.doubts import doubts
 from superdb.methods.exemplar.magnification import find_scale, scale_of_one
 from superdb.methods.exemplar.panel import renew
 from superdb.methods.exemplar.patches.clustering import cut_exemplars
-from superdb.methods.exemplar.pixels.strokes import blank_model
 from superdb.methods.exemplar.settings import check_detail
 from superdb.methods.exemplar.sql_search import SqlSearch
-from superdb.methods.exemplar.steps import ExemplarLabeller, layers_of
+from superdb.methods.exemplar.steps import ExemplarLabeller
 from superdb.methods.scale import Scale
 from superdb.methods.stored import Excluded, Parameters
 from superdb.store import images
@@ -32,8 +31,6 @@ from superdb.store.exemplar import exemplars
 from superdb.store.images import StoredImage
 
 __all__ = ["blank", "checked_options", "doubts", "fit", "labeller", "renew", "write_image"]
-
-_SURVEYED_SIDE = 896
 
 
 def fit(
@@ -74,7 +71,11 @@ def labeller(database: Database, build: Build, excluded: Excluded) -> ExemplarLa
     model = panel.model_without(database, build, excluded)
     parts = encoder.sha256, exemplars.digest(database, build), model and model.digest, excluded
     digest = hashlib.sha256(repr(parts).encode()).hexdigest()
-    return ExemplarLabeller(encoder, SqlSearch(database, build, excluded), model, digest)
+    taken = panel.taken_as_strokes(database, build, model)
+    strokes = partial(panel.stored_strokes, database, build, excluded)
+    return ExemplarLabeller(
+        encoder, SqlSearch(database, build, excluded, taken), model, digest, strokes
+    )
 
 
 def blank(raster: Raster | None) -> tuple[ExemplarLabeller, Scale]:
@@ -84,7 +85,4 @@ def blank(raster: Raster | None) -> tuple[ExemplarLabeller, Scale]:
     plane = raster.plane(raster.planes // 2)
     piece = plane.read(plane.whole.centred(cells(plane)[0].shape, plane.whole))
     scale = scale_of_one(encoder, piece).of(raster)
-    seen = piece.zoomed(scale.working(piece))
-    seen = seen.read(seen.whole.centred((_SURVEYED_SIDE, _SURVEYED_SIDE), seen.whole))
-    layers = layers_of(encoder, Query(seen, scale, core_count()))
-    return ExemplarLabeller(encoder, model=blank_model(seen.values, layers)), scale
+    return ExemplarLabeller(encoder), scale

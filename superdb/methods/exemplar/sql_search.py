@@ -27,12 +27,17 @@ class SqlSearch:
     database: Database
     build: Build
     excluded: tuple[int, ...]
+    strokes: tuple[int, ...] = ()  # images that count by their pixels, and not by their regions
+
+    @property
+    def _left_out(self) -> tuple[int, ...]:
+        return self.excluded + self.strokes
 
     def nearest(self, queries: np.ndarray, count: int, threads: int = 1) -> Neighbours:
         search = partial(exemplars.nearest, self.database, self.build)
         shares = np.array_split(queries, min(threads, _MAX_CONNECTIONS, len(queries)))
         found = side_by_side(
-            [partial(search, each, count, self.excluded) for each in shares], threads
+            [partial(search, each, count, self._left_out) for each in shares], threads
         )
         if not (rows := [row for share in found for row in share]):
             raise NoEvidenceError(self.build.name)
@@ -51,7 +56,7 @@ class SqlSearch:
 
     def in_memory(self) -> MemorySearch:
         with self.database.connection() as connection:
-            ids = [n for n in images.labelled(connection, images.TRAIN) if n not in self.excluded]
+            ids = [n for n in images.labelled(connection, images.TRAIN) if n not in self._left_out]
             is_exact = exemplars.count(connection, self.build) <= _EXPORTED_EXACTLY
             batches = [ids] if is_exact else [ids[n : n + 50] for n in range(0, len(ids), 50)]
             rows = (exemplars.of_images(connection, self.build, each) for each in batches)
@@ -60,6 +65,6 @@ class SqlSearch:
 
     def _priors(self) -> np.ndarray:
         """By class id: its share of the labelled area."""
-        areas = exemplars.class_areas(self.database, self.build, self.excluded)
+        areas = exemplars.class_areas(self.database, self.build, self._left_out)
         shares = np.bincount([*areas], [*areas.values()], UNLABELLED)
         return shares / max(math.fsum(areas.values()), 1e-12)

@@ -1,12 +1,13 @@
 """The default method's four steps: encode, retrieve, score patches, refine pixels."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
 
+from superdb.core.annotation import Annotation
 from superdb.core.calibration import Calibration
 from superdb.core.limits import UNLABELLED
 from superdb.core.raster import Adaptation, Raster
@@ -17,10 +18,12 @@ from superdb.methods.exemplar.memory_search import MemorySearch
 from superdb.methods.exemplar.patches import upsampling
 from superdb.methods.exemplar.patches.clustering import cut_exemplars, query_centres
 from superdb.methods.exemplar.patches.retrieval import Matches, Neighbours, Search
-from superdb.methods.exemplar.pixels import strokes
 from superdb.methods.exemplar.pixels.filters import filter_scales, responses_at
+from superdb.methods.exemplar.pixels.held_out import ScoredView, scores_at
 from superdb.methods.exemplar.pixels.labelling import PixelStage
 from superdb.methods.exemplar.pixels.model import PATCH_SHARPNESS, PixelModel
+from superdb.methods.exemplar.pixels.strokes import with_strokes
+from superdb.methods.exemplar.pixels.views import sampled
 from superdb.methods.exemplar.settings import ExemplarSettings
 from superdb.methods.scale import Scale
 from superdb.vision.resizing import move_point
@@ -49,13 +52,14 @@ class ExemplarLabeller:
     search: Search | None = None  # None in an empty collection
     model: PixelModel | None = None
     digest: str = ""
+    stored_strokes: Callable[[], Mapping[int, ScoredView]] = dict  # by image id
     # What strokes have added: to the pixel stage where it has the last word, else to the exemplars.
     taught_model: PixelModel | None = None
     taught_exemplars: Neighbours | None = None
 
     @property
     def _refines(self) -> bool:
-        return bool(self.model and self.model.choices.refines)
+        return self.model.choices.refines if self.model else not self.search
 
     def adapted(
         self, raster: Raster, calibration: Calibration, scale: Scale, threads: int
@@ -77,7 +81,8 @@ class ExemplarLabeller:
     def decide(
         self, found: Findings, settings: ExemplarSettings, with_probabilities: bool
     ) -> Labelling:
-        if not (self.search or self.taught_model):
+        model = self.taught_model or self.model
+        if self._refines and len(model.all_classes if model else ()) < (1 if self.search else 2):
             raise NoEvidenceError("exemplars")
         labelling = self._label(found, settings, with_probabilities)
         return replace(labelling, strangeness=self.strangeness(found))
@@ -85,8 +90,8 @@ class ExemplarLabeller:
     def _label(
         self, found: Findings, settings: ExemplarSettings, with_probabilities: bool
     ) -> Labelling:
-        stage = self._pixel_stage(found, settings)
-        fine = stage and stage.label(self.taught_model, found.query.threads, with_probabilities)
+        stage, model = self._pixel_stage(found, settings), self.taught_model or self.model
+        fine = stage and model and stage.label(model, found.query.threads, with_probabilities)
         if fine and self._refines:
             return fine
         planes = (
@@ -104,24 +109,35 @@ class ExemplarLabeller:
         retrieved = dict.fromkeys(found.matches.classes.tolist(), 0.0)
         for support in supports:
             retrieved[support.class_id] += support.weight
-        if not (self._refines and (stage := self._pixel_stage(found, settings))):
+        if not (self._refines and self.model and (stage := self._pixel_stage(found, settings))):
             return Reasons(retrieved, supports)
         (responses,) = responses_at(stage.values, np.array([y]), np.array([x]))
-        alike = self.search.pixels_like(responses, stage.model.scaling.gains)
+        alike = self.search.pixels_like(responses, self.model.scaling.gains)
         return Reasons({}, supports, retrieved_scores=retrieved, pixels=alike)
 
     def examples(self, found: Findings, settings: ExemplarSettings, mask: np.ndarray) -> Any:
-        if self._refines:
-            stage = self._pixel_stage(found, settings)
-            pixels = stage and strokes.StrokePixels.of(stage, mask)
-            return pixels if pixels and len(pixels.class_ids) else None
-        return cut_exemplars(found.layers[0], mask) if mask.min() < UNLABELLED else None
+        if not self._refines:
+            return cut_exemplars(found.layers[0], mask) if mask.min() < UNLABELLED else None
+        if not (stage := self._pixel_stage(found, settings)):
+            return None
+        raster = found.query.raster
+        seen = stage.values, found.layers, raster.rgb, stage.responses_at
+        view = sampled(0, raster.whole, Annotation(mask), raster.valid, True, *seen)
+        scored = ScoredView(view, scores_at(view, stage.planes), np.zeros_like(view.y), np.nan)
+        return scored if view.weights.any() else None
 
-    def taught(self, examples: Sequence[Any]) -> ExemplarLabeller:
+    def taught(self, examples: Sequence[Any], replaced: Collection[int]) -> ExemplarLabeller:
         digest = f"{self.digest} and unsaved strokes"
-        if self.model and self._refines:
-            return replace(self, digest=digest, taught_model=strokes.taught(self.model, examples))
-        return replace(self, digest=digest, taught_exemplars=Neighbours.unstored(examples))
+        if not self._refines:
+            added = Neighbours.unstored(examples) if examples else None
+            return replace(self, digest=digest, taught_exemplars=added)
+        views = [view for id, view in self.stored_strokes().items() if id not in replaced]
+        masks = self.model if self.model and len(self.model.classes) else None
+        if not (views or examples):
+            return replace(
+                self, digest=digest, model=self.model and replace(self.model, correction=None)
+            )
+        return replace(self, digest=digest, taught_model=with_strokes(masks, [*views, *examples]))
 
     def parts(self, found: Sequence[Findings], count: int) -> np.ndarray:
         tokens = [each.layers[0].reshape(-1, self.encoder.width) for each in found]
@@ -156,14 +172,15 @@ class ExemplarLabeller:
 
     def _pixel_stage(self, found: Findings, settings: ExemplarSettings) -> PixelStage | None:
         model, query = self.model, found.query
-        if model is None or not (self._refines or model.rim_network):
+        if not (self._refines or (model and model.rim_network)):
             return None
         if settings in found.stages:
             return found.stages[settings]
         values = query.raster.values
-        if len(filter_scales(values.shape[2])) != len(model.scaling.gains):
+        if model and len(filter_scales(values.shape[2])) != len(model.scaling.gains):
             return None  # fitted before the collection's bands changed
-        planes = replace(self, taught_exemplars=None)._planes(found, settings)
+        has_masks = model and len(model.classes)
+        planes = replace(self, taught_exemplars=None)._planes(found, settings) if has_masks else {}
         stage = PixelStage(model, values, found.layers, planes, {} if query.is_kept else None)
         return found.stages.setdefault(settings, stage) if query.is_kept else stage
 

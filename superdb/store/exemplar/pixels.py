@@ -37,6 +37,10 @@ class View:
     responses: np.ndarray  # (samples, filters) float32
     looks: dict[str, np.ndarray]  # of the image itself: what new ones are compared with
 
+    @property
+    def has_rims(self) -> bool:
+        return not np.isnan(self.rims).all()
+
 
 def write(connection: Connection, build: Build, image_id: int, view: View) -> None:
     arrays = {"layers": view.layers.astype(np.float16), "guide": view.guide, "window": view.window}
@@ -87,15 +91,20 @@ def forget(connection: Connection, build: Build, kept: Sequence[int], count: int
         )
 
 
-def panel(connection: Connection, size: int) -> list[int]:
-    """Training images in an order as good as random, except that the classes take turns."""
+def panel(connection: Connection, size: int, are_sparse: bool) -> list[int]:
+    """Training images that are under a quarter labelled, or else the others.
+
+    Their order is as good as random, except that the classes take turns.
+    """
     rows = connection.execute(
         """SELECT id FROM (
                SELECT id, pixel_sha256,
                       row_number() OVER (PARTITION BY class_id ORDER BY pixel_sha256, id) AS turn
-               FROM image_classes JOIN images ON id = image_id WHERE split = 'train') turns
+               FROM image_classes JOIN images ON id = image_id
+               WHERE split = 'train' AND %s = (width::bigint * height > (
+                   SELECT 4 * sum(pixels) FROM image_classes WHERE image_id = id))) turns
            GROUP BY id, pixel_sha256 ORDER BY min(turn), pixel_sha256, id LIMIT %s""",
-        [size],
+        [are_sparse, size],
     )
     return [row[0] for row in rows]
 

@@ -39,7 +39,9 @@ def scored_by_others(view: View, others: Search, fold: int) -> ScoredView:
         matches = Matches.search(others, view.layers[0], view.guide)
     except NoEvidenceError:
         return ScoredView(view, {}, folds, np.nan)
-    return ScoredView(view, _scores(view, matches), folds, matches.distance)
+    return ScoredView(
+        view, scores_at(view, matches.planes(ExemplarSettings())), folds, matches.distance
+    )
 
 
 def scored_by_parts(view: View, original: View, mask: np.ndarray) -> ScoredView:
@@ -59,11 +61,10 @@ def scored_by_parts(view: View, original: View, mask: np.ndarray) -> ScoredView:
             cut = cut_exemplars(original.layers[0], rest)
             matches = Matches.among([cut], view.layers[0], view.guide)
             distances.append(matches.distance)
-            for class_id, values in _scores(view, matches).items():
+            for class_id, values in scores_at(view, matches.planes(ExemplarSettings())).items():
                 scores.setdefault(class_id, np.zeros(len(own), np.float32))[own] = values[own]
     return ScoredView(view, scores, folds, max(distances, default=np.nan))
 
 
-def _scores(view: View, matches: Matches) -> dict[int, np.ndarray]:
-    planes = matches.planes(ExemplarSettings())
-    return dict(zip(planes, at_samples(view, np.dstack([*planes.values()])).T))
+def scores_at(view: View, planes: dict[int, np.ndarray]) -> dict[int, np.ndarray]:
+    return dict(zip(planes, at_samples(view, np.dstack([*planes.values()])).T)) if planes else {}

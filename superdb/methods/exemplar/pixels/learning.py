@@ -10,44 +10,40 @@ from superdb.core.limits import UNLABELLED
 from superdb.core.workers import side_by_side
 from superdb.methods.exemplar.looks.usual import Usual
 from superdb.methods.exemplar.pixels.blending import HeldOut
-from superdb.methods.exemplar.pixels.filters import filter_scales
 from superdb.methods.exemplar.pixels.held_out import FOLDS, ScoredView, at_samples
 from superdb.methods.exemplar.pixels.model import SCORE_GAIN, Blend, Choices, PixelModel, Scaling
 from superdb.methods.exemplar.pixels.network import Network
 from superdb.methods.exemplar.pixels.training import Pixels, Trainer
+from superdb.store.exemplar.pixels import View
 
-_REHEARSED_PIXELS = 3000
+_REHEARSED_PIXELS = 1500
 _JUDGED_PIXELS = 30_000
-_STROKE_WEIGHT = 0.02  # where some images have full masks, those say how common their classes are
 _FOLD_EFFORT = 0.25  # of the final network's steps
 _GAIN_A_CLASS = 0.002  # in mean IoU, for which photos are worth the network's time
 
 
-def fit_model(views: Sequence[ScoredView], is_needed: bool, threads: int = 1) -> PixelModel:
-    """Unless the network `is_needed`, it is left out where held-out pixels gain little by it."""
+def fit_model(
+    views: Sequence[ScoredView],
+    is_needed: bool,
+    threads: int = 1,
+    outlined: Sequence[ScoredView] = (),
+) -> PixelModel:
+    """From masks. Unless the network `is_needed`, it is left out where held-out pixels gain little.
+
+    `outlined` are views of strokes, which teach only where objects end.
+    """
     originals = [each.view for each in views if each.view.copy == 0]
-    # In the order of meeting them, since their ids depend on the order of the ingests.
-    met = np.concatenate([each.view.classes for each in views]).tolist()
-    classes = np.array([each for each in dict.fromkeys(met) if each != UNLABELLED])
-    scaling = Scaling.fit(
-        _spaced([each.responses for each in originals], 10_000),
-        _spaced(
-            [np.moveaxis(v.layers, 0, 2).reshape(-1, 2, v.layers.shape[3]) for v in originals], 6000
-        ),
-    )
-    pixels = Pixels.joined([as_pixels(each, classes, scaling) for each in views])
-    labelled, anywhere = pixels[pixels.weights > 0], pixels.inputs[pixels.labels < 0]
-    is_measured = np.isin(labelled.labels, labelled.labels[~labelled.in_stroke])
-    labelled.weights[labelled.in_stroke & is_measured] *= _STROKE_WEIGHT
-    count, from_strokes = len(classes), bool(labelled.in_stroke.all())
-    trainer = Trainer(filter_scales(originals[0].bands), pixels.inputs.shape[1], count, count)
+    classes, scaling = np.array(classes_of(views)), scaling_of(originals)
+    pixels = Pixels.joined([as_pixels(each, classes, scaling, classes) for each in views])
+    labelled, count = pixels[pixels.weights > 0], len(classes)
+    trainer = Trainer(len(scaling.gains), count)
     jobs: list[Callable] = [partial(trainer.classifier, labelled) if is_needed else lambda: None]
-    jobs += [partial(trainer.rim_finder, pixels)]
+    jobs += [partial(rim_finder, [*views, *outlined], scaling, classes)]
     jobs += [partial(_trial, trainer, labelled, fold) for fold in range(FOLDS)]
     network, rim_network, *trials = side_by_side(jobs, threads)
 
     showing = [sum(each in view.classes for view in originals) for each in classes]
-    choices = Choices(count > 1, from_strokes, [None] * count, showing, len(originals))
+    choices = Choices(count > 1 or is_needed, False, [None] * count, showing, len(originals))
     blend = Blend(1, 0, trainer.offsets(labelled).tolist())
     if tried := [vars(each).values() for each in trials if each]:
         held = HeldOut(*map(np.concatenate, zip(*tried)))
@@ -58,17 +54,41 @@ def fit_model(views: Sequence[ScoredView], is_needed: bool, threads: int = 1) ->
         iou = [None if np.isnan(each) else each for each in held.iou(blend).tolist()]
         choices = replace(choices, refines=refines, gain=gain, iou=iou)
     if choices.refines:
-        network, shares = network or trainer.classifier(labelled), trainer.draw_shares(labelled)
-        if from_strokes and len(anywhere):
-            blend = blend.surveyed(network.logits(anywhere))
-        rehearsed = np.random.default_rng(0).choice(len(labelled), _REHEARSED_PIXELS, p=shares)
+        network = network or trainer.classifier(labelled)
+        rehearsed = np.random.default_rng(0).integers(len(labelled), size=_REHEARSED_PIXELS)
     else:
         network, rehearsed = Network([]), np.zeros(0, int)
-    rehearsal = labelled.inputs[rehearsed].astype(np.float16), labelled.labels[rehearsed]
-    distances = [each.distance for each in views if each.view.copy == 0]
-    patches = float(np.median([each.layers[0, ..., 0].size for each in originals]))
-    usual = Usual.fit([each.looks for each in originals], distances, patches)
-    return PixelModel(classes, scaling, network, rim_network, blend, choices, usual, *rehearsal)
+    rehearsal = labelled.inputs[rehearsed].astype(np.float16)
+    usual = usual_of(views)
+    return PixelModel(classes, scaling, network, rim_network, blend, choices, usual, rehearsal)
+
+
+def classes_of(views: Sequence[ScoredView]) -> list[int]:
+    """In the order of meeting them, since their ids depend on the order of the ingests."""
+    met = np.concatenate([each.view.classes for each in views]).tolist()
+    return [each for each in dict.fromkeys(met) if each != UNLABELLED]
+
+
+def scaling_of(views: Sequence[View]) -> Scaling:
+    """Strokes lie anywhere, so their images go by the pixels that were drawn from all over."""
+    drawn = [each.responses[(each.classes == UNLABELLED) | (not each.is_strokes)] for each in views]
+    tokens = [np.moveaxis(v.layers, 0, 2).reshape(-1, 2, v.layers.shape[3]) for v in views]
+    return Scaling.fit(_spaced(drawn, 10_000), _spaced(tokens, 6000))
+
+
+def usual_of(views: Sequence[ScoredView]) -> Usual:
+    originals = [each for each in views if each.view.copy == 0]
+    patches = float(np.median([each.view.layers[0, ..., 0].size for each in originals]))
+    looks, distances = zip(*((each.view.looks, each.distance) for each in originals))
+    return Usual.fit(looks, distances, patches)
+
+
+def rim_finder(
+    views: Sequence[ScoredView], scaling: Scaling, classes: np.ndarray
+) -> Network | None:
+    parts = [as_pixels(each, classes, scaling, classes) for each in views if each.view.has_rims]
+    trainer = Trainer(len(scaling.gains), len(classes))
+    return trainer.rim_finder(Pixels.joined(parts)) if parts else None
 
 
 def _trial(trainer: Trainer, pixels: Pixels, fold: int) -> HeldOut | None:
@@ -88,21 +108,23 @@ def _spaced(parts: list[np.ndarray], count: int) -> np.ndarray:
     return np.concatenate([part[::step] for part in parts]).astype(np.float32)
 
 
-def as_pixels(scored: ScoredView, classes: np.ndarray, scaling: Scaling) -> Pixels:
+def as_pixels(
+    scored: ScoredView, classes: np.ndarray, scaling: Scaling, scores: np.ndarray
+) -> Pixels:
+    """Labels are places in `classes`. `scores` are the classes whose patch scores are inputs."""
     view, count = scored.view, len(scored.folds)
     absent, places = np.zeros(count, np.float32), np.full(UNLABELLED + 1, -1)
     places[classes] = np.arange(len(classes))
     inputs = [
         scaling.squash(view.responses.T).T,
         at_samples(view, scaling.project(view.layers)),
-        np.stack([scored.scores.get(each, absent) for each in classes], axis=1) * SCORE_GAIN,
+        *(scored.scores.get(each, absent)[:, None] * SCORE_GAIN for each in scores),
     ]
     return Pixels(
         np.hstack(inputs, dtype=np.float32),
         places[view.classes],
         view.weights / max(view.weights.sum(), 1e-12),
         view.rims,
-        np.full(count, view.is_strokes),
         np.full(count, view.copy > 0),
         scored.folds,
     )

@@ -1,21 +1,32 @@
 """The pixel step's fitted parts, and how they are kept as arrays."""
 
 import hashlib
+import threading
+import zlib
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import asdict, dataclass, field, fields
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from superdb.methods.exemplar.looks.usual import Usual
+from superdb.methods.exemplar.pixels.correction import Correction
 from superdb.methods.exemplar.pixels.network import Network
-from superdb.vision.vectors import softmax
 
 PATCH_SHARPNESS = 6.0  # until held-out pixels say otherwise; from validation photos
 SCORE_GAIN = 4.0  # brings patch scores to the size of the other inputs
 COMPONENTS = 48  # of each layer of tokens
-_REHEARSAL = "rehearsal_inputs", "rehearsal_labels"
+
+
+@cached(LRUCache(2), lambda tokens: zlib.crc32(tokens.tobytes()), threading.Lock())
+def _principal_axes(tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """With the mean. Each stroke on an image asks for the same ones."""
+    mean = tokens.mean(axis=0)
+    centred = np.ascontiguousarray((tokens - mean).swapaxes(0, 1))
+    variances, axes = np.linalg.eigh(centred.swapaxes(1, 2) @ centred / len(tokens))
+    return mean, (axes / np.sqrt(np.maximum(variances, 1e-5))[:, None])[..., -COMPONENTS:]
 
 
 @dataclass(frozen=True)
@@ -30,12 +41,9 @@ class Scaling:
     @classmethod
     def fit(cls, responses: np.ndarray, tokens: np.ndarray) -> Scaling:
         """Of (pixels, filters) and (patches, layers, width)."""
-        centres, mean = np.median(responses, axis=0), tokens.mean(axis=0)
+        centres, (mean, axes) = np.median(responses, axis=0), _principal_axes(tokens)
         spreads = np.abs(responses - centres).mean(axis=0)
         gains = np.where(spreads > 1e-7, 1 / np.maximum(spreads, 1e-7), 0)
-        centred = np.ascontiguousarray((tokens - mean).swapaxes(0, 1))
-        variances, axes = np.linalg.eigh(centred.swapaxes(1, 2) @ centred / len(tokens))
-        axes = (axes / np.sqrt(np.maximum(variances, 1e-5))[:, None])[..., -COMPONENTS:]
         return cls(*(each.astype(np.float32) for each in (centres, gains, mean, axes)))
 
     def squash(self, responses: np.ndarray, first: int = 0) -> np.ndarray:
@@ -70,24 +78,13 @@ class Blend:
             + np.array(self.offsets, np.float32)
         )
 
-    def surveyed(self, logits: np.ndarray, drawn: np.ndarray | float = 0, rounds: int = 1) -> Blend:
-        """Strokes don't show how common a class is, but a network's view of any pixels does.
-
-        `drawn` is the log of the shares that it learned from. Each round is one of expectation-
-        maximisation, and many would starve the doubtful classes.
-        """
-        offsets = np.zeros(logits.shape[1])
-        for _ in range(rounds):
-            offsets = np.log(softmax(logits + offsets).mean(axis=0) + 1e-6) - drawn
-        return replace(self, offsets=(offsets * self.network_weight).tolist())
-
 
 @dataclass(frozen=True)
 class Choices:
     """What the collection found by leaving its own images out. `info` shows it."""
 
     refines: bool  # whether the network has a say
-    from_strokes: bool
+    from_strokes: bool  # alone
     # By class, in the model's order. An IoU is None where nothing could be left out to test it.
     iou: list[float | None] = field(default_factory=list)
     tested_images: list[int] = field(default_factory=list)
@@ -99,16 +96,25 @@ class Choices:
 class PixelModel:
     """A network's inputs are filters, then token components, then a patch score for each class."""
 
-    classes: np.ndarray
+    classes: np.ndarray  # of the masks
     scaling: Scaling
     network: Network
     rim_network: Network | None
     blend: Blend
     choices: Choices
     usual: Usual | None = None  # None until an image is stored
-    # A few training pixels, which keep a preview from forgetting the stored images.
-    rehearsal_inputs: np.ndarray = field(default_factory=lambda: np.zeros(0))
-    rehearsal_labels: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # in `classes`
+    # The inputs of some pixels of the masks, which strokes should leave as they are.
+    rehearsal: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    correction: Correction | None = None
+
+    @property
+    def all_classes(self) -> list[int]:
+        return (self.correction or self).classes.tolist()
+
+    def odds(self, inputs: np.ndarray) -> np.ndarray:
+        """(pixels, classes), by the masks alone."""
+        scores = inputs[:, -len(self.classes) :] / SCORE_GAIN
+        return self.blend.of(self.network.logits(inputs), scores)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -127,7 +133,9 @@ class PixelModel:
     def as_arrays(self, with_rehearsal: bool) -> dict[str, np.ndarray]:
         networks = {"network": self.network, "rim_network": self.rim_network or Network([])}
         layers = {f"{k}_{n}": each for k in networks for n, each in enumerate(networks[k].layers)}
-        rehearsal = {name: getattr(self, name) for name in _REHEARSAL if with_rehearsal}
+        rehearsal = {"rehearsal": self.rehearsal} if with_rehearsal else {}
+        strokes = vars(self.correction) if self.correction else {}
+        layers |= {f"stroke_{name}": each for name, each in strokes.items()}
         usual = self.usual.as_arrays() if self.usual else {}
         return vars(self.scaling) | usual | layers | rehearsal
 
@@ -137,13 +145,16 @@ class PixelModel:
             Network([arrays[key] for key in sorted(arrays) if key.startswith(name)])
             for name in ("network", "rim_network")
         )
+        names = (f"stroke_{each.name}" for each in fields(Correction))
+        strokes = [arrays[name] for name in names if name in arrays]
         return cls(
-            np.array(summary["classes"]),
+            np.array(summary["classes"], int),
             Scaling(*(arrays[each.name] for each in fields(Scaling))),
             network,
             rims if rims.layers else None,
             Blend(**summary["blend"]),
             Choices(*(summary[each.name] for each in fields(Choices))),
             Usual.of(arrays),
-            *(arrays[name] for name in _REHEARSAL if name in arrays),
+            arrays.get("rehearsal", np.zeros(0)),
+            Correction(*strokes) if strokes else None,
         )

@@ -2,13 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
+import cv2
 import numpy as np
 
+from superdb.core.tiling import Tile, tiles
+from superdb.core.workers import side_by_side
+from superdb.methods.exemplar.pixels.filters import CELL, Responses
 from superdb.vision.vectors import softmax
 
 _PEAK_RATE = 6e-3
+_STRIP = 8  # rows of cells that are worked out at once, to stay in the cache
 _WARM_UP = 0.1  # of the steps
 _WEIGHT_DECAY = 1.2
 
@@ -31,6 +37,10 @@ class Network:
 
     def logits(self, inputs: np.ndarray) -> np.ndarray:
         return self.finish(_apply(self.layers[0], inputs))
+
+    def over(self, inputs: Responses, threads: int = 1) -> np.ndarray:
+        """(outputs, H, W) logits."""
+        return block_outputs(inputs, self.layers[0], self.finish, self.layers[-1].shape[1], threads)
 
     def finish(self, sums: np.ndarray) -> np.ndarray:
         """Logits from the first layer's sums, which are overwritten."""
@@ -73,6 +83,31 @@ class Network:
             if below is not inputs:
                 error = error @ layer[:-1].T
                 error *= below > 0
+
+
+def block_outputs(
+    inputs: Responses,
+    first: np.ndarray,
+    finish: Callable[[np.ndarray], np.ndarray],
+    outputs: int,
+    threads: int,
+) -> np.ndarray:
+    """(outputs, H, W). The `first` layer is linear, so its wide part is summed for each cell."""
+    count, height, width = inputs.fine.shape
+    wide = inputs.wide.reshape(len(inputs.wide), -1).T @ first[count:-1] + first[-1]
+    wide = wide.reshape(*inputs.wide.shape[1:], -1)
+    found = np.empty((outputs, height, width), np.float32)
+
+    def fill(strip: Tile) -> None:
+        rows, inner = (
+            np.s_[each.start * CELL : each.stop * CELL] for (each,) in (strip.core, strip.inner)
+        )
+        sums = inputs.fine[:, rows].reshape(count, -1).T @ first[:count]
+        sums += cv2.resize(wide[strip.seen], None, fx=CELL, fy=CELL)[inner].reshape(sums.shape)
+        found[:, rows] = finish(sums).T.reshape(outputs, -1, width)
+
+    side_by_side([partial(fill, each) for each in tiles(wide.shape[:1], _STRIP, 1)], threads)
+    return found
 
 
 def _apply(layer: np.ndarray, inputs: np.ndarray) -> np.ndarray:

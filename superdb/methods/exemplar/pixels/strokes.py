@@ -1,90 +1,97 @@
-"""Teaches a fitted pixel model unsaved strokes, quickly enough to do so after each one."""
+"""Adds strokes to what masks have taught. Unsaved and stored ones take this same way."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from superdb.core.limits import UNLABELLED
-from superdb.methods.exemplar.pixels.filters import filter_scales, responses_at
-from superdb.methods.exemplar.pixels.labelling import PixelStage
-from superdb.methods.exemplar.pixels.model import Blend, Choices, PixelModel, Scaling
+from superdb.methods.exemplar.pixels.correction import Correction, bounded
+from superdb.methods.exemplar.pixels.filters import filter_scales
+from superdb.methods.exemplar.pixels.held_out import ScoredView
+from superdb.methods.exemplar.pixels.learning import (
+    as_pixels,
+    classes_of,
+    rim_finder,
+    scaling_of,
+    usual_of,
+)
+from superdb.methods.exemplar.pixels.model import (
+    COMPONENTS,
+    PATCH_SHARPNESS,
+    Blend,
+    Choices,
+    PixelModel,
+)
 from superdb.methods.exemplar.pixels.network import Network
-from superdb.methods.exemplar.pixels.training import Pixels, Trainer
-from superdb.vision.regions import connected_regions
+from superdb.methods.exemplar.pixels.sampling import turns
+from superdb.methods.exemplar.pixels.training import Pixels
+from superdb.vision.vectors import softmax
 
-_STEPS = 90
-_MOST_PATCH_WEIGHT = 3.0  # or strokes could not overrule the stored regions
-_STROKE_SHARE = 0.35  # of a batch, where there are stored pixels to rehearse
-_PIXELS_A_STROKE = 2000
-_PIXELS_AN_IMAGE = 12_000
-_SURVEYED_PIXELS = 4000
-
-
-@dataclass(frozen=True)
-class StrokePixels:
-    """The network's inputs at some of an image's strokes, and at pixels from all over it."""
-
-    bands: int
-    inputs: np.ndarray
-    class_ids: np.ndarray
-    surveyed: np.ndarray
-
-    @classmethod
-    def of(cls, stage: PixelStage, strokes: np.ndarray) -> StrokePixels:
-        random, places = np.random.default_rng(0), np.flatnonzero(strokes != UNLABELLED)
-        regions = connected_regions(strokes).ravel()[places]
-        # Or one wide polygon would drown the thin strokes of its class.
-        turns = random.random(len(places)) * np.bincount(regions)[regions]
-        places = places[
-            np.argsort(turns)[: min((turns < _PIXELS_A_STROKE).sum(), _PIXELS_AN_IMAGE)]
-        ]
-        anywhere = np.random.default_rng(0).integers(strokes.size, size=_SURVEYED_PIXELS)
-        inputs = stage.inputs_at(*np.divmod(np.append(places, anywhere), strokes.shape[1]))
-        inputs, surveyed = np.split(inputs, [len(places)])
-        return cls(stage.values.shape[2], inputs, strokes.ravel()[places], surveyed)
+_CENTRES = 128
+_MOST_PIXELS = 12_000
+_FILTER_REACH, _TOKEN_REACH = 0.85, 0.55  # how fast likeness falls, with each group of inputs
+_NARROWNESS = 0.5  # wide filters count for less, since they see across borders
+_BALANCE = 0.5  # of a class that is painted little, each pixel counts for more, by this power
+# What unpainted pixels weigh in all, in stroke pixels. They hold a correction to what it earns.
+_IMAGE_HOLD, _STORED_HOLD = 6000, 1500
 
 
-def blank_model(values: np.ndarray, layers: np.ndarray) -> PixelModel:
-    """It knows no class, and scales its inputs by one image."""
-    y, x = np.random.default_rng(0).integers(values.shape[:2], size=(_SURVEYED_PIXELS, 2)).T
-    tokens = layers.reshape(2, -1, layers.shape[3]).swapaxes(0, 1)
-    scaling, choices = Scaling.fit(responses_at(values, y, x), tokens), Choices(True, True)
-    return PixelModel(np.zeros(0, int), scaling, Network([]), None, Blend(1, 0, []), choices)
-
-
-def taught(model: PixelModel, strokes: Sequence[StrokePixels]) -> PixelModel | None:
-    """Learns on from the strokes for a moment, among some of the pixels that it was fitted on."""
-    inputs = np.vstack([each.inputs for each in strokes])
-    class_ids = np.concatenate([each.class_ids for each in strokes])
-    bands, surveyed = strokes[-1].bands, strokes[-1].surveyed
-    classes = np.append(model.classes, np.setdiff1d(class_ids, model.classes)).astype(int)
-    if len(classes) < 2:
-        return None
-    labels = (class_ids[:, None] == classes).argmax(axis=1)
-    sizes = inputs.shape[1], len(classes), len(model.classes)
-    trainer = Trainer(filter_scales(bands), *sizes, dropped=0)  # the steps are too few for that
-    rehearsed = len(model.rehearsal_labels)
-    pixels = Pixels.of(
-        np.concatenate(
-            [model.rehearsal_inputs.reshape(-1, inputs.shape[1]), inputs], dtype=np.float32
-        ),
-        np.concatenate([model.rehearsal_labels, labels]),
-        np.repeat([model.choices.from_strokes, True], [rehearsed, len(labels)]),
+def with_strokes(base: PixelModel | None, views: Sequence[ScoredView]) -> PixelModel:
+    """`base` is what masks have taught, if there are any. The views' order doesn't matter."""
+    views = sorted(views, key=lambda each: each.view.guide.tobytes())
+    model = base or _unlearned(views)
+    classes = np.array([*dict.fromkeys([*model.classes.tolist(), *classes_of(views)])])
+    pixels = Pixels.joined(
+        [as_pixels(each, classes, model.scaling, model.classes) for each in views]
     )
-    even = 1 / np.bincount(labels)[labels]
-    shares = np.append(
-        np.full(rehearsed, 1 - _STROKE_SHARE) / max(rehearsed, 1), _STROKE_SHARE * even / even.sum()
+    places = np.concatenate([turns(each.view.y, each.view.x) for each in views])
+    order = np.argsort(places, kind="stable")
+    painted, free = (order[is_own[order]] for is_own in (pixels.weights > 0, pixels.labels < 0))
+    counts = np.bincount(pixels.labels[painted], minlength=len(classes))
+    worth = (counts[counts > 0].mean() / counts[pixels.labels[painted]]) ** _BALANCE
+    drawn = np.argsort(places[painted] / worth, kind="stable")
+    centres = pixels.inputs[painted[drawn[:_CENTRES]]]
+    kept = places[painted] * len(painted) < _MOST_PIXELS * worth
+    weights = np.maximum(worth, len(painted) / _MOST_PIXELS)[kept]
+    inputs = pixels.inputs[painted[kept]]
+    wanted = np.eye(len(classes), dtype=np.float32)[pixels.labels[painted[kept]]]
+    odds = np.zeros_like(wanted)
+    if base:
+        held = pixels.inputs[free[:_MOST_PIXELS]], base.rehearsal
+        holds = _IMAGE_HOLD * len(views), _STORED_HOLD
+        inputs = np.vstack([inputs, *held], dtype=np.float32)
+        weights = np.concatenate(
+            [
+                weights,
+                *(np.full(len(own), hold / max(len(own), 1)) for own, hold in zip(held, holds)),
+            ]
+        )
+        odds = bounded(base.odds(inputs).T, len(classes)).T
+        wanted = np.vstack([wanted, softmax(odds[len(wanted) :])])
+    metric = _metric(views[0].view.bands, inputs.shape[1])
+    correction = Correction.fit(classes, metric, centres, inputs, odds, wanted, weights)
+    return replace(model, correction=correction)
+
+
+def from_strokes(views: Sequence[ScoredView], refines: bool) -> PixelModel:
+    """For a collection with no masks. Unless it `refines`, the regions decide."""
+    model = with_strokes(None, views)
+    rims = rim_finder(views, model.scaling, model.classes)
+    choices = replace(model.choices, refines=refines)
+    return replace(model, rim_network=rims, choices=choices, usual=usual_of(views))
+
+
+def _unlearned(views: Sequence[ScoredView]) -> PixelModel:
+    choices = Choices(True, True, images=len(views))
+    scaling = scaling_of([each.view for each in views])
+    return PixelModel(
+        np.zeros(0, int), scaling, Network([]), None, Blend(1, PATCH_SHARPNESS, []), choices
     )
-    shares /= shares.sum()
-    start = _widened(model.network, len(classes)) if rehearsed else trainer.untrained(len(classes))
-    network = trainer.train(start, pixels, shares, _STEPS)
-    blend = Blend(1, min(model.blend.patch_weight, _MOST_PATCH_WEIGHT), [])
-    drawn = trainer.log_shares(pixels.labels, shares)
-    blend = blend.surveyed(network.logits(surveyed), drawn, rounds=2)  # it has learned less
-    return replace(model, classes=classes, network=network, blend=blend)
 
 
-def _widened(network: Network, outputs: int) -> Network:
-    *hidden, last = network.layers
-    return Network([*hidden, np.pad(last, ((0, 0), (0, outputs - last.shape[1])))])
+def _metric(bands: int, inputs: int) -> np.ndarray:
+    """Patch scores have no part in it."""
+    filters = (1 + filter_scales(bands)) ** -_NARROWNESS
+    filters *= _FILTER_REACH / np.linalg.norm(filters)
+    tokens = np.full(2 * COMPONENTS, _TOKEN_REACH / (2 * COMPONENTS) ** 0.5)
+    return np.pad(np.r_[filters, tokens], (0, inputs - len(filters) - len(tokens))).astype("f4")

@@ -1,8 +1,9 @@
 """What the pixel stage learns from: a training image, and altered copies of parts of it."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
@@ -15,9 +16,10 @@ from superdb.encoders.protocol import Encoder
 from superdb.methods.exemplar.looks.usual import looks_of
 from superdb.methods.exemplar.patches.upsampling import guide_of
 from superdb.methods.exemplar.pixels.filters import responses_at
-from superdb.methods.exemplar.pixels.sampling import draw_labelled, draw_samples, is_strokes
+from superdb.methods.exemplar.pixels.sampling import draw_labelled, draw_samples
 from superdb.methods.scale import Scale
 from superdb.store.exemplar.pixels import View
+from superdb.vision.regions import is_strokes
 from superdb.vision.resizing import resize
 
 _SAMPLES, _SAMPLES_A_COPY = 6000, 4000
@@ -25,6 +27,26 @@ _COPY_PIXELS, _COPY_PATCHES = 320, 16  # along its side, at least
 _ZOOM, _CONTRAST = 0.3, 0.25  # the most, as logarithms
 _SHIFT, _TINT, _NOISE = 0.3, 0.08, 0.1  # in the image's own standard deviations
 _BLUR = 1.0  # pixels, at most
+
+
+def sampled(
+    copy: int,
+    window: Window,
+    part: Annotation,
+    valid: np.ndarray | None,
+    strokes: bool,
+    values: np.ndarray,
+    layers: np.ndarray,
+    rgb: np.ndarray,
+    responses: Callable[[np.ndarray, np.ndarray], np.ndarray],
+) -> View:
+    """A view of a window with these labels. `responses` gives those of pixels of the `values`."""
+    count = _SAMPLES_A_COPY if copy else _SAMPLES
+    y, x, weights, rims = draw_samples(part, valid, count, strokes, copy)
+    at = ((2 * p + 1) * to // (2 * n) for p, n, to in zip((y, x), window.shape, values.shape))
+    samples = y + window.top, x + window.left, part.labels[y, x], weights, rims, responses(*at)
+    guide = guide_of(rgb, layers.shape[1:])
+    return View(copy, window, values.shape[2], strokes, layers, guide, *samples, {})
 
 
 @dataclass(frozen=True)
@@ -68,22 +90,9 @@ class Viewer:
         )
         assert labels is not None
         part = Annotation(labels, objects=objects)
-        count = _SAMPLES_A_COPY if copy else _SAMPLES
-        y, x, weights, rims = draw_samples(part, valid, count, strokes, copy)
-        at = ((2 * p + 1) * to // (2 * n) for p, n, to in zip((y, x), window.shape, values.shape))
-        samples = y + window.top, x + window.left, labels[y, x], weights, rims
-        guide = guide_of(rgb, layers.shape[1:])
-        return View(
-            copy,
-            window,
-            values.shape[2],
-            strokes,
-            layers,
-            guide,
-            *samples,
-            responses_at(values, *at),
-            {} if copy else looks_of(self.seen, self.scale, self.encoder),
-        )
+        looks = {} if copy else looks_of(self.seen, self.scale, self.encoder)
+        seen = values, layers, rgb, partial(responses_at, values)
+        return replace(sampled(copy, window, part, valid, strokes, *seen), looks=looks)
 
     def _altered(
         self, random: np.random.Generator
