@@ -66,6 +66,8 @@ def _score(file: Path) -> tuple[float, float]:
     for each in scored:
         inputs = as_pixels(each, model.classes, model.scaling, model.classes).inputs
         odds = model.correction.at(inputs) if model.correction else model.odds(inputs)
+        for place, id in enumerate(model.all_classes if model.correction else ()):
+            odds[:, place] += model.blend.patch_weight * each.scores.get(id, 0)
         guess, known = np.array(model.all_classes)[odds.argmax(axis=1)], each.view.weights > 0
         counts += fine_sets.confusion(
             each.view.classes[known], guess[known], count, each.view.weights[known]

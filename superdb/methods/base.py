@@ -1,6 +1,6 @@
 """What every method provides, once it is fitted to a collection."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -81,7 +81,7 @@ class Learner(Labeller, Protocol):
     def examples(self, evidence: Any, settings: Any, strokes: np.ndarray) -> Any:
         """What there is to learn from a mask of the query's shape, or None."""
 
-    def taught(self, examples: Sequence[Any], replaced: Collection[int]) -> Learner:
+    def taught(self, examples: Sequence[Any], replaced: Sequence[int]) -> Learner:
         """A copy that has seen those, in place of the strokes of the `replaced` stored images.
 
         It can decide by the same evidence.

@@ -1,7 +1,7 @@
 """The default method's four steps: encode, retrieve, score patches, refine pixels."""
 
 import hashlib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -16,8 +16,8 @@ from superdb.encoders.protocol import Checkpoint
 from superdb.methods.base import Labelling, NoEvidenceError, Query, Reasons
 from superdb.methods.exemplar.memory_search import MemorySearch
 from superdb.methods.exemplar.patches import upsampling
-from superdb.methods.exemplar.patches.clustering import cut_exemplars, query_centres
-from superdb.methods.exemplar.patches.retrieval import Matches, Neighbours, Search
+from superdb.methods.exemplar.patches.clustering import Exemplars, cut_exemplars, query_centres
+from superdb.methods.exemplar.patches.retrieval import Matches, Search
 from superdb.methods.exemplar.pixels.filters import filter_scales, responses_at
 from superdb.methods.exemplar.pixels.held_out import ScoredView, scores_at
 from superdb.methods.exemplar.pixels.labelling import PixelStage
@@ -53,13 +53,18 @@ class ExemplarLabeller:
     model: PixelModel | None = None
     digest: str = ""
     stored_strokes: Callable[[], Mapping[int, ScoredView]] = dict  # by image id
-    # What strokes have added: to the pixel stage where it has the last word, else to the exemplars.
+    # What unsaved strokes make of the pixel stage and of the exemplars, and whose they replace.
     taught_model: PixelModel | None = None
-    taught_exemplars: Neighbours | None = None
+    taught_exemplars: Sequence[Exemplars] = ()
+    replaced: Sequence[int] = ()
 
     @property
     def _refines(self) -> bool:
         return self.model.choices.refines if self.model else not self.search
+
+    @property
+    def _has_masks(self) -> bool:
+        return bool(self.model and len(self.model.classes))
 
     def adapted(
         self, raster: Raster, calibration: Calibration, scale: Scale, threads: int
@@ -91,12 +96,17 @@ class ExemplarLabeller:
         self, found: Findings, settings: ExemplarSettings, with_probabilities: bool
     ) -> Labelling:
         stage, model = self._pixel_stage(found, settings), self.taught_model or self.model
-        fine = stage and model and stage.label(model, found.query.threads, with_probabilities)
+        leads = {}
+        if model and self._refines and not self._has_masks:
+            weight = model.blend.patch_weight if found.query.scale.is_fixed else PATCH_SHARPNESS
+            leads = {id: weight * each for id, each in self._planes(found, settings).items()}
+        fine = (
+            stage and model and stage.label(model, leads, found.query.threads, with_probabilities)
+        )
         if fine and self._refines:
             return fine
-        planes = (
-            stage.planes if stage and not self.taught_exemplars else self._planes(found, settings)
-        )
+        is_ready = stage and stage.planes and not self.taught_exemplars
+        planes = stage.planes if stage and is_ready else self._planes(found, settings)
         sharpness = self.model.blend.patch_weight if self.model else PATCH_SHARPNESS
         planes = upsampling.with_own_colours(planes, found.query.raster.rgb)
         coarse = upsampling.label(planes, found.query.raster.shape, sharpness, with_probabilities)
@@ -116,28 +126,28 @@ class ExemplarLabeller:
         return Reasons({}, supports, retrieved_scores=retrieved, pixels=alike)
 
     def examples(self, found: Findings, settings: ExemplarSettings, mask: np.ndarray) -> Any:
-        if not self._refines:
-            return cut_exemplars(found.layers[0], mask) if mask.min() < UNLABELLED else None
-        if not (stage := self._pixel_stage(found, settings)):
+        """Exemplars and a view of pixels, each if saving would make use of it."""
+        stage, raster = self._pixel_stage(found, settings), found.query.raster
+        if stage and self._refines:  # even with no strokes, so that all is ready for the first
+            seen = stage.values, found.layers, raster.rgb, stage.responses_at
+            view = sampled(0, raster.whole, Annotation(mask), raster.valid, True, *seen)
+        if mask.min() == UNLABELLED:
             return None
-        raster = found.query.raster
-        seen = stage.values, found.layers, raster.rgb, stage.responses_at
-        view = sampled(0, raster.whole, Annotation(mask), raster.valid, True, *seen)
+        if not (stage and self._refines):
+            return cut_exemplars(found.layers[0], mask), None
         scored = ScoredView(view, scores_at(view, stage.planes), np.zeros_like(view.y), np.nan)
-        return scored if view.weights.any() else None
+        return None if self._has_masks else cut_exemplars(found.layers[0], mask), scored
 
-    def taught(self, examples: Sequence[Any], replaced: Collection[int]) -> ExemplarLabeller:
-        digest = f"{self.digest} and unsaved strokes"
+    def taught(self, examples: Sequence[Any], replaced: Sequence[int]) -> ExemplarLabeller:
+        cuts, views = ([each[n] for each in examples if each[n]] for n in (0, 1))
+        digest, model = f"{self.digest} and unsaved strokes", self.model
+        taught = replace(self, digest=digest, taught_exemplars=cuts, replaced=replaced)
         if not self._refines:
-            added = Neighbours.unstored(examples) if examples else None
-            return replace(self, digest=digest, taught_exemplars=added)
-        views = [view for id, view in self.stored_strokes().items() if id not in replaced]
-        masks = self.model if self.model and len(self.model.classes) else None
-        if not (views or examples):
-            return replace(
-                self, digest=digest, model=self.model and replace(self.model, correction=None)
-            )
-        return replace(self, digest=digest, taught_model=with_strokes(masks, [*views, *examples]))
+            return taught
+        views += [view for id, view in self.stored_strokes().items() if id not in replaced]
+        if not views:
+            return replace(taught, model=model and replace(model, correction=None))
+        return replace(taught, taught_model=with_strokes(model if self._has_masks else None, views))
 
     def parts(self, found: Sequence[Findings], count: int) -> np.ndarray:
         tokens = [each.layers[0].reshape(-1, self.encoder.width) for each in found]
@@ -164,10 +174,16 @@ class ExemplarLabeller:
         return document, vars(kept) | (model.as_arrays(with_rehearsal=False) if model else {})
 
     def _planes(self, found: Findings, settings: ExemplarSettings) -> dict[int, np.ndarray]:
-        if (matches := found.matches) is None:
-            return {}
-        if added := self.taught_exemplars:
-            matches = replace(matches, neighbours=[each + added for each in matches.neighbours])
+        matches, added = found.matches, self.taught_exemplars
+        if matches is None:
+            if not added:
+                return {}
+            matches = Matches.among(added, found.layers[0], found.query.raster.rgb)
+        elif added:
+            joined = [
+                each.joined(added, self.replaced, self._has_masks) for each in matches.neighbours
+            ]
+            matches = replace(matches, neighbours=joined)
         return matches.planes(settings, found.query.threads)
 
     def _pixel_stage(self, found: Findings, settings: ExemplarSettings) -> PixelStage | None:
@@ -179,8 +195,9 @@ class ExemplarLabeller:
         values = query.raster.values
         if model and len(filter_scales(values.shape[2])) != len(model.scaling.gains):
             return None  # fitted before the collection's bands changed
-        has_masks = model and len(model.classes)
-        planes = replace(self, taught_exemplars=None)._planes(found, settings) if has_masks else {}
+        planes = (
+            replace(self, taught_exemplars=())._planes(found, settings) if self._has_masks else {}
+        )
         stage = PixelStage(model, values, found.layers, planes, {} if query.is_kept else None)
         return found.stages.setdefault(settings, stage) if query.is_kept else stage
 

@@ -1,7 +1,7 @@
 """The second and third steps: finds the exemplars nearest to the tokens, and scores the patches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Protocol
 
@@ -35,9 +35,18 @@ class Neighbours:
         shares = np.bincount(found.classes, found.areas) / found.areas.sum()
         return cls(found, shares[found.classes])
 
-    def __add__(self, other: Neighbours) -> Neighbours:
-        found = Exemplars.joined([self.found, other.found])
-        return Neighbours(found, np.concatenate([self.priors, other.priors]))
+    def joined(
+        self, cuts: Sequence[Exemplars], replaced: Sequence[int], are_many: bool
+    ) -> Neighbours:
+        """With unstored exemplars, in place of those of some images.
+
+        Unless the stored ones `are_many`, the new ones change how common each class is.
+        """
+        kept = ~np.isin(self.found.image_ids, replaced)
+        own = Exemplars(*(each[kept] for each in vars(self.found).values()))
+        both = Neighbours.unstored([own, *cuts])
+        priors = np.append(self.priors[kept], Neighbours.unstored(cuts).priors)
+        return replace(both, priors=priors) if are_many else both
 
     def fit(self, settings: ExemplarSettings) -> Ridge:
         looseness = ridges(self.found.areas, self.priors, settings.ridge, settings.alpha)

@@ -41,14 +41,21 @@ class PixelStage:
         """(pixels, filters)."""
         return picked(lambda block: self._block(block)[0].responses, self.values.shape, y, x)
 
-    def label(self, model: PixelModel, threads: int, with_probabilities: bool) -> Labelling:
-        """`model` is its own, or that with other strokes."""
+    def label(
+        self,
+        model: PixelModel,
+        leads: dict[int, np.ndarray],
+        threads: int,
+        with_probabilities: bool,
+    ) -> Labelling:
+        """`model` is its own, or that with other strokes. With no masks, `leads` are the log odds
+        that those add to: by class id, at any one size."""
         shape, parts, correction = (
             self.values.shape[:2],
             blocks(self.values.shape),
             model.correction,
         )
-        classes = [*dict.fromkeys([*self._classes, *model.all_classes])]
+        classes = [*dict.fromkeys([*self._classes, *model.all_classes, *leads])]
         labels, confidence = np.empty(shape, np.uint16), np.empty(shape, np.float32)
         every = np.empty((len(classes) * with_probabilities, *shape), np.float32)
         rims = np.empty(shape, np.float32) if self.model and self.model.rim_network else None
@@ -64,8 +71,9 @@ class PixelStage:
             if correction:
                 if not (inputs and self.model and self.model.scaling is model.scaling):
                     inputs = self._inputs(model, found.responses, window)
-                leads = np.zeros((len(classes), *window.shape), np.float32)
-                odds = bounded(odds, len(classes)) if len(odds) else leads
+                odds = (
+                    bounded(odds, len(classes)) if len(odds) else self._at(leads, classes, window)
+                )
                 added = correction.over(inputs, spare)[:, : window.height, : window.width]
                 odds[[classes.index(each) for each in correction.classes]] += added
             probabilities = softmax(odds, axis=0)
@@ -111,10 +119,13 @@ class PixelStage:
         ]
         return Responses(fine, np.concatenate([wide, context]))
 
+    def _at(self, planes: dict[int, np.ndarray], classes: list[int], window: Window) -> np.ndarray:
+        place = self.values.shape, window[:2], window.shape
+        return np.stack([stretched_part(planes.get(each, _ABSENT), *place) for each in classes])
+
     def _odds(self, model: PixelModel, logits: np.ndarray, window: Window) -> np.ndarray:
         classes = self._classes
-        known, place = len(model.classes), (self.values.shape, window[:2], window.shape)
-        scores = np.stack([stretched_part(self.planes.get(id, _ABSENT), *place) for id in classes])
+        known, scores = len(model.classes), self._at(self.planes, classes, window)
         logits = model.blend.of(logits.T, scores[:known].T).T
         if len(classes) > known:  # one that the network never saw keeps the lead of its regions
             leads = (scores[known:] - scores[:known].max(axis=0)) * PATCH_SHARPNESS

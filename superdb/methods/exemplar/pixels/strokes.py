@@ -34,6 +34,8 @@ _NARROWNESS = 0.5  # wide filters count for less, since they see across borders
 _BALANCE = 0.5  # of a class that is painted little, each pixel counts for more, by this power
 # What unpainted pixels weigh in all, in stroke pixels. They hold a correction to what it earns.
 _IMAGE_HOLD, _STORED_HOLD = 6000, 1500
+_PATCH_WEIGHT = 2.5  # with no masks. Patch scores carry better to other images, but miss thin lines
+_UNHEARD = -40  # log odds that no correction makes up for
 
 
 def with_strokes(base: PixelModel | None, views: Sequence[ScoredView]) -> PixelModel:
@@ -67,6 +69,8 @@ def with_strokes(base: PixelModel | None, views: Sequence[ScoredView]) -> PixelM
             ]
         )
         odds = bounded(base.odds(inputs).T, len(classes)).T
+        # Nobody has said that the unpainted pixels aren't of a class that the masks lack.
+        odds[len(wanted) : -len(base.rehearsal), len(base.classes) :] = _UNHEARD
         wanted = np.vstack([wanted, softmax(odds[len(wanted) :])])
     metric = _metric(views[0].view.bands, inputs.shape[1])
     correction = Correction.fit(classes, metric, centres, inputs, odds, wanted, weights)
@@ -78,14 +82,15 @@ def from_strokes(views: Sequence[ScoredView], refines: bool) -> PixelModel:
     model = with_strokes(None, views)
     rims = rim_finder(views, model.scaling, model.classes)
     choices = replace(model.choices, refines=refines)
-    return replace(model, rim_network=rims, choices=choices, usual=usual_of(views))
+    blend = model.blend if refines else replace(model.blend, patch_weight=PATCH_SHARPNESS)
+    return replace(model, blend=blend, rim_network=rims, choices=choices, usual=usual_of(views))
 
 
 def _unlearned(views: Sequence[ScoredView]) -> PixelModel:
     choices = Choices(True, True, images=len(views))
     scaling = scaling_of([each.view for each in views])
     return PixelModel(
-        np.zeros(0, int), scaling, Network([]), None, Blend(1, PATCH_SHARPNESS, []), choices
+        np.zeros(0, int), scaling, Network([]), None, Blend(1, _PATCH_WEIGHT, []), choices
     )
 
 
