@@ -174,8 +174,10 @@ def summary(sets: dict[str, dict[str, Any]]) -> dict[str, Any]:
         before = "corner" if title == "cropped" else "unchanged"
         pairs = [p for s in sets.values() for p in zip(s[before]["images"], s[title]["images"])]
         failed = [flag for (was, _), (iou, flag) in pairs if iou < was * 2 / 3]
+        kept = [each[title]["iou"] / each[before]["iou"] for each in sets.values()]
         rows[title] = {
-            "kept": [each[title]["iou"] / each[before]["iou"] for each in sets.values()],
+            "kept": np.nan_to_num(kept).tolist(),
+            "mean": float(np.nanmean(kept)),
             "flagged": float(np.mean([flag for _, (_, flag) in pairs])),
             "failed": len(failed),
             "failed_and_flagged": sum(failed),

@@ -73,10 +73,11 @@ def region_shares(
     ).fetchall()
 
 
+_FEW = 50  # objects, which alone say less of a class than its many regions do
 _NORMS = """
     SELECT c.id, percentile_disc(ARRAY[0.05, 0.5, 0.95]) WITHIN GROUP (ORDER BY pixels),
            percentile_disc(0.9) WITHIN GROUP (ORDER BY ln(pi() / 4 * major * minor / area)),
-           percentile_disc(0.9) WITHIN GROUP (ORDER BY ln(major / minor))
+           percentile_disc(0.9) WITHIN GROUP (ORDER BY ln(major / minor)), count(*)
     FROM classes c, LATERAL (
         SELECT coalesce(o.area * (%(units)s::jsonb -> s.unit)::float8, o.pixels) AS pixels,
                o.area, -- Pixels are squares, which lengthens the axes of their centres.
@@ -102,13 +103,15 @@ def norms(
     pixels = {each.plain_unit: (each.metres / metres) ** 2 for each in squares if metres}
     values: dict[str, object] = {"units": json.dumps(pixels), "excluded": list(excluded)}
     values |= {"sample": _SAMPLE, "background": BACKGROUND}
-    return {
-        class_id: Norms(small, typical, large, max(misfit, 0), elongation, told_apart)
-        for told_apart, objects in ((False, _REGIONS), (True, "o.numbered"))
-        for class_id, (small, typical, large), misfit, elongation in connection.execute(
-            _NORMS.format(objects=objects), values
-        )
-    }
+    found: dict[int, tuple[Norms, int]] = {}
+    for told_apart, objects in ((False, _REGIONS), (True, "o.numbered")):
+        rows = connection.execute(_NORMS.format(objects=objects), values)
+        for class_id, areas, misfit, elongation, count in rows:
+            own = Norms(areas[0], areas[1], areas[2], max(misfit, 0), elongation)
+            if count < _FEW and count < found.get(class_id, (own, 0))[1]:
+                own = found[class_id][0]
+            found[class_id] = changed(own, told_apart=told_apart), count
+    return {class_id: own for class_id, (own, _) in found.items()}
 
 
 def numbered(connection: Connection, image_ids: Sequence[int]) -> list[int]:

@@ -65,3 +65,22 @@ def test_strokes_alone_on_a_stack(empty, tmp_path, monkeypatch):
     for plane, labels in enumerate(previews):
         assert (shown(canvas, (), plane).labels == labels).mean() > 0.98
         assert ((labels == cell) == (numbers[plane] > 0)).mean() > 0.85
+
+
+def test_a_cut_teaches_masks_of_classes_to_part_cells(empty, tmp_path):
+    folder = write_nuclei(tmp_path / "train", range(3))
+    for mask in (folder / "instances").rename(folder / "masks").iterdir():
+        Image.fromarray((np.asarray(Image.open(mask)) > 0).astype(np.uint8)).save(mask)
+    (folder / "classes.txt").write_text("background\ncell\n")
+    empty.ingest(folder, builds="exemplars")
+    Image.fromarray(PIXELS).save(file := tmp_path / "field.png")
+    canvas, other = empty.canvas(file, file.name), nuclei(51)[0]
+    assert empty.parse(other).objects.max() == 4
+    outcome, cuts = canvas.results.outcome(0, canvas.raster.whole, (), "exemplar"), []
+    for first in (1, 3, 5, 7):
+        one, two = np.array([middle(first), middle(first + 1)])
+        across = (two - one)[::-1] * [1.6, -1.6]
+        line = stroke(CELL, *(tuple((one + two) / 2 + side * across) for side in (1, -1)), size=1)
+        cuts.append(canvas.results.mend("cut", line, outcome))
+    canvas.save(cuts)
+    assert empty.parse(other).objects.max() > 5

@@ -59,8 +59,9 @@ def test_strokes_reach_another_port_and_a_renamed_turned_file(few, visit, servin
         me.page.wait_for_url(lambda url: url.startswith(link) and "unsent" not in url)
         me.sees_photo("0")
         assert me.colour_at((5, 112), ["labels"]) == few.colours[ROAD]
+        me.choose("History")
         me.press("Discard")
-        me.settle()
+        me.answer("Discard")
     renamed = photos[0].rename(photos[0].with_stem("renamed"))
     with serving(few, [renamed]) as link:
         me = visit(link)
@@ -102,10 +103,9 @@ def test_an_old_revision_gives_its_own_results_and_a_double_click_is_one(few, vi
 def test_a_removed_image_a_damaged_file_and_an_old_link_lead_on(few, visit, link_to, photos):
     link = link_to(few, photos[:2])
     me = visit(link)
-    me.open_stored("scene1")
+    me.go("Collection")
     expect(me("#gallery-count")).to_have_text("4 images")
-    few.remove("scene1")
-    me.page.reload()
+    me.page.goto(f"{link}#label?photo=image-999")
     expect(me("#welcome")).to_contain_text("was removed")
     me.press("Go on")
     expect(me("#place")).to_contain_text("1 of 2")

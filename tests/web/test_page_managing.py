@@ -101,3 +101,11 @@ def test_one_click_fixes_or_dismisses_exactly_a_flagged_region(few, visit):
     me.press("Undo", first)
     expect(first).to_contain_text("Make it air")
     assert "second" not in {each.image for each in few.audit() if each.label == "road"}
+
+    few.merge_classes("road", "air")
+    expect(first).to_be_hidden()  # or it would ask "air, or air?"
+    few.restore_class("road")
+    me = visit(few)  # another server, which knows no audit
+    me.go("Audit")
+    me.press("Undo", me("#dismissed"))
+    expect(me("#dismissed-title")).to_be_hidden()

@@ -89,8 +89,8 @@ def test_each_mending_changes_the_count_by_one_and_an_image_has_one_count(cells,
     counts(me, 9)
     me.save()
     counts(me, 9)
-    query = "SELECT count(*) FROM objects WHERE image = 'field' AND class <> 'background'"
-    assert cells.sql(query).rows == [(9,)]
+    query = "SELECT count(*) AS objects FROM image_objects WHERE image = 'field'"
+    assert list(cells.sql(query)) == [{"objects": 9}]
 
 
 def test_a_job_writes_what_the_command_writes(cells, visit, field, tmp_path, monkeypatch):

@@ -133,22 +133,30 @@ class Exposures:
         least = np.median(stored[..., 3] / stored[..., 0], axis=1).min()
         return float((np.median(own[:, 3] / own[:, 0]) + 1e-6) / (least + 1e-6))
 
+    def noisiness(self, squares: np.ndarray) -> float:
+        """Grain over contrast, as a multiple of the most in a labelled image. NaN if unknown."""
+        contrast, grain, *_ = np.median(drawn(squares)[self._kind], axis=0)
+        stored = np.median(self._voters.reshape(-1, _DRAWN, 4), axis=1)
+        if not (len(stored) and contrast > 0):
+            return np.nan
+        return float(grain / contrast / ((stored[:, 1] / (stored[:, 0] + 1e-12)).max() + 1e-12))
+
     def differences(self, squares: np.ndarray) -> list[str]:
         """In words, how an image lies outside all of the labelled ones."""
         own = drawn(squares)
         if np.isnan(own[self._kind]).any():
             return ["it shows almost nothing but noise"]
-        contrast, grain, level, _ = np.median(own[self._kind], axis=0)
+        contrast, _, level, _ = np.median(own[self._kind], axis=0)
         stored = np.median(self._voters.reshape(-1, _DRAWN, 4), axis=1)
         if not len(stored) or not contrast:
             return []
-        noise, reach = stored[:, 1] / (stored[:, 0] + 1e-12), np.median(stored[:, 0]) / 2
+        reach = np.median(stored[:, 0]) / 2
         signs = {
             "it is darker": level < stored[:, 2].min() - reach,
             "it is brighter": level > stored[:, 2].max() + reach,
             "it has less contrast": contrast < stored[:, 0].min() / 1.5,
             "it has more contrast": contrast > stored[:, 0].max() * 1.5,
-            "it is noisier or grainier": grain / contrast > noise.max() * 1.5,
+            "it is noisier or grainier": self.noisiness(squares) > 1.5,
         }
         return [words for words, holds in signs.items() if holds]
 
