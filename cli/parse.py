@@ -34,6 +34,9 @@ def parse(
     measure: Annotated[
         bool, Option("--measure", help="Also write STEM.objects.png, objects.csv and areas.csv.")
     ] = False,
+    lengths: Annotated[
+        bool, Option("--lengths", help="As --measure, with each centre line's length and width.")
+    ] = False,
     pixel_size: Annotated[
         str | None,
         Option(
@@ -93,7 +96,7 @@ def parse(
         files = collection.find_images(paths)
         options |= {"probabilities": probabilities, "bands": bands, "pages": pages}
         options |= {"save": save, "pixel_size": pixel_size, "scale": scale, "resume_in": out}
-        with OutputWriter(out, files, format, measure) as writer:
+        with OutputWriter(out, files, format, measure, lengths) as writer:
             for file, result in collection.parse_many(files, method, **options):
                 if isinstance(result, SuperdbError):
                     log.warning("Skipped: %s", result)

@@ -641,7 +641,9 @@ class Collection(Parser):
         """`stem#id` of the stored image that has the same pixels, under whatever name, or None."""
         return image_changes.find(self._database, image)
 
-    def measure(self, name: str, *, pixel_size: str | None = None) -> Measurements:
+    def measure(
+        self, name: str, *, pixel_size: str | None = None, lengths: bool = False
+    ) -> Measurements:
         """Measures the objects of a stored image's mask. A parse has a `measure` of its own.
 
         Parameters
@@ -649,6 +651,8 @@ class Collection(Parser):
         name : str
         pixel_size : str, optional
             A pixel's side, such as "0.65 um". Default: the file's own scale, else pixels.
+        lengths : bool, default False
+            Also measure each object's centre line: its length, width, branch points and ends.
 
         Returns
         -------
@@ -660,7 +664,7 @@ class Collection(Parser):
         --------
         >>> table = pandas.DataFrame(db.measure("cells-01").objects)
         """
-        return image_changes.measure(self._database, name, pixel_size)
+        return image_changes.measure(self._database, name, pixel_size, lengths)
 
     def sql(
         self,

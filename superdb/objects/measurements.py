@@ -12,6 +12,7 @@ from superdb.core.geometry import PixelSize
 from superdb.core.limits import UNLABELLED
 from superdb.core.raster import Raster
 from superdb.core.tiling import Slices, window_of
+from superdb.objects.centre_lines import mean_widths, measure_lines
 from superdb.objects.numbering import objects_of
 from superdb.objects.planes import Plane, shares, windows
 from superdb.objects.properties import measure_properties
@@ -90,6 +91,7 @@ def measure(
     *,
     image: str = "",
     plane: Mapping[str, int] | None = None,
+    lengths: bool = False,
 ) -> Measurements:
     """Of one plane. In a stack, `plane` is its place along each axis, from 0."""
     numbers = objects_of(annotation)
@@ -99,6 +101,8 @@ def measure(
         axes = {f"slice_{axis.lower()}": index + 1 for axis, index in plane.items()}
         place |= axes | {"counted": "slice by slice"}
     tables = _object_table(found, annotation.classes), _area_table(found, annotation)
+    for table, columns in zip(tables, _line_columns(found, numbers, annotation) if lengths else ()):
+        table |= columns
     objects, areas = (_repeated(place, table) | table for table in tables)
     return Measurements(objects, areas, found.pixel_size, numbers)
 
@@ -160,6 +164,21 @@ def _area_table(found: Objects, annotation: Annotation) -> Columns:
         "share": pixels[ids] / max(pixels[:UNLABELLED].sum(), 1),
         "count": np.bincount(found.columns["class_id"], minlength=UNLABELLED)[ids],
     }
+
+
+def _line_columns(found: Objects, numbers: Plane, annotation: Annotation) -> list[Columns]:
+    """For the objects, and for the classes."""
+    own, size = found.columns, found.pixel_size
+    length, forks, ends = measure_lines(numbers, own["object"], (size.height, size.width))
+    width, ids = mean_widths(own["area"], length), sorted(annotation.classes)
+    sums = (length, length * width, forks, ends)
+    totals = [np.bincount(own["class_id"], each, UNLABELLED)[ids] for each in sums]
+    totals[1] = totals[1] / np.maximum(totals[0], 1e-30)
+    names = f"length_{size.plain_unit}", f"mean_width_{size.plain_unit}", "branch_points", "ends"
+    return [
+        dict(zip(names, (*values[:2], *np.array(values[2:], int))))
+        for values in ([length, width, forks, ends], totals)
+    ]
 
 
 def pixels_by_id(labels: Plane) -> np.ndarray:

@@ -142,8 +142,11 @@ class Parse:
             self, raster=self.raster.plane(number), first_plane=self.first_plane + number
         )
 
-    def measure(self, pixel_size: str | None = None) -> Measurements:
-        """Tables of the objects and of each class's area. `pixel_size` is such as "0.65 um"."""
+    def measure(self, pixel_size: str | None = None, *, lengths: bool = False) -> Measurements:
+        """Tables of the objects and of each class's area. `pixel_size` is such as "0.65 um".
+
+        With `lengths`, both also describe the objects' centre lines.
+        """
         raster, slices = self.raster.sized(pixel_size), []
         for number in range(raster.planes):
             labels, objects, confidence = (
@@ -152,7 +155,14 @@ class Parse:
             found = Annotation(labels, self.classes, objects, is_guess=True)
             place = raster.place_of(number) if raster.axes else None
             slices.append(
-                measure(found, raster.plane(number), confidence, image=self.name, plane=place)
+                measure(
+                    found,
+                    raster.plane(number),
+                    confidence,
+                    image=self.name,
+                    plane=place,
+                    lengths=lengths,
+                )
             )
         numbers = None if raster.axes or raster.is_large else self.objects
         facts = [

@@ -34,6 +34,7 @@ class OutputWriter:
         sources: Sequence[Path] = (),
         format: str | None = None,
         measure: bool = False,
+        lengths: bool = False,
     ) -> None:
         self._ledger = Ledger(Path(out_dir))
         self._folder = Path(out_dir).resolve()
@@ -45,7 +46,8 @@ class OutputWriter:
         self._taken_stems: set[str] = set()
         self._numbers: dict[Path, int] = {}
         self._annotations = format and PreAnnotations(format, self._ledger, self._may_write)
-        self._tables = MeasurementTables(self._ledger) if measure else None
+        self._tables = MeasurementTables(self._ledger) if measure or lengths else None
+        self._lengths = lengths
         for source in sources:
             self._number_of(Path(source))
 
@@ -57,7 +59,7 @@ class OutputWriter:
 
     def write(self, parse: Parse, source: Path) -> Written:
         contents = parse.files(source.name, bool(self._tables))
-        measured = parse.measure() if self._tables else None
+        measured = parse.measure(lengths=self._lengths) if self._tables else None
         with self._ledger.alone():
             self._has_written = True
             return self._write(parse, source, contents, measured)

@@ -265,7 +265,7 @@ def test_pixel_sizes_give_the_zoom_within_a_limit():
 
 @pytest.mark.parametrize(
     ("fills", "stored"),
-    [([0, 1, 1], [0, 1, 2]), ([0, 0, 0, 1, 0], [3]), ([UNLABELLED, 1, UNLABELLED, 1], [1, 3])],
+    [([0, 1, 1], [1, 2]), ([0, 0, 0, 1, 0], [3]), ([UNLABELLED, 1, UNLABELLED, 1], [1, 3])],
 )
 def test_only_labelled_slices_are_cut(tmp_path, fills, stored):
     stack = noise(len(fills), 20, 30)

@@ -232,6 +232,7 @@ def test_a_guess_of_many_pieces_replaces_no_labels(
 ):
     monkeypatch.setattr("superdb.formats.images.pieces.CELL", 96)
     bands, mask = field(7, 96, 192)
+    mask[40, [20, 150]] ^= 1  # which no guess will have
     for folder, array in (("images", bands[-1]), ("masks", mask)):
         (tmp_path / "data" / folder).mkdir(parents=True)
         array = np.array(np.hsplit(array, 2)) if kind == "stack" else array

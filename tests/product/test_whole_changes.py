@@ -115,7 +115,7 @@ def test_the_commands(unbuilt, folder):
     assert "classes restore sun" in run("classes", "delete", "sun")
     assert "deletion of sun" in run("history", "scene0")
     assert "revision 1 again" in run("revert", "scene0")
-    assert "Masks changed: 2" in run("classes", "restore", "sun")
+    assert "Masks changed: 3" in run("classes", "restore", "sun")  # going back left it deleted
     run("classes", "recolour", "sky", "#010203")
     run("move", "scene1", "--split", "val")
     assert "3 revisions" in run("remove", "scene0")

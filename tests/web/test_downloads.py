@@ -40,10 +40,10 @@ def test_a_mask_of_a_few_strokes_gives_those_strokes(few, photo):
 
 @pytest.mark.parametrize("format", ["mask", "labelme"])
 def test_a_parse_is_a_guess_unless_it_has_strokes_in_it(few, photo, format):
-    for edits in ([], STROKES[:1]):
-        report = few.ingest(
-            downloaded(few, photo, edits, "exemplar", format)[0], builds="exemplars"
-        )
+    for edits in ([], STROKES[:1]):  # the stroke agrees with the guess
+        (file := photo.parent / f"{len(edits)}" / photo.name).parent.mkdir()
+        Image.fromarray(scene(200 + len(edits))[0]).save(file)
+        report = few.ingest(downloaded(few, file, edits, "exemplar", format)[0], builds="exemplars")
         assert (report.added, report.left_out) == (len(edits), 1 - len(edits))
 
 

@@ -33,8 +33,8 @@ from superdb.store import catalogue, crowds, images, mask_objects, masks, source
 from superdb.store.builds import Build
 from superdb.store.database import Connection, Database
 from superdb.store.exemplar import pixels
-from superdb.store.exemplar.pixels import View
 from superdb.store.images import StoredImage
+from superdb.vision.pixel_view import View
 from superdb.vision.regions import is_strokes
 
 PANEL = 24  # images with masks, or fewer and their copies

@@ -1,7 +1,6 @@
 """The pixel step's rows: samples and patch grids of some training images, and what is fitted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,34 +11,11 @@ from superdb.core.geometry import Window
 from superdb.core.limits import UNLABELLED
 from superdb.store.builds import Build, pack_arrays, unpack_arrays
 from superdb.store.database import Connection, integers, scalar
+from superdb.vision.pixel_view import View
 
 _COPY_HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 _COPY_TRAILER = b"\xff\xff"
 _NO_RIM = -1
-
-
-@dataclass(frozen=True)
-class View:
-    """An image or an altered copy of a part of it: what spares the encoder, and some pixels."""
-
-    copy: int  # 0 for the image itself
-    window: Window  # of the image, at the collection's pixel size
-    bands: int
-    is_strokes: bool
-    layers: np.ndarray  # of tokens: (2, rows, columns, width)
-    guide: np.ndarray  # the small RGB image whose edges the patch scores follow
-    # One row of each array for each sample.
-    y: np.ndarray  # in the image
-    x: np.ndarray
-    classes: np.ndarray  # or UNLABELLED
-    weights: np.ndarray  # the labelled pixels that each stands for
-    rims: np.ndarray  # NaN where unknown
-    responses: np.ndarray  # (samples, filters) float32
-    looks: dict[str, np.ndarray]  # of the image itself: what new ones are compared with
-
-    @property
-    def has_rims(self) -> bool:
-        return not np.isnan(self.rims).all()
 
 
 def write(connection: Connection, build: Build, image_id: int, view: View) -> None:

@@ -60,9 +60,11 @@ def load(database: Database, name: str, revision: int | None = None) -> images.S
         return images.load(connection, images.resolve_one(connection, name), revision)
 
 
-def measure(database: Database, name: str, pixel_size: str | None) -> Measurements:
+def measure(database: Database, name: str, pixel_size: str | None, lengths: bool) -> Measurements:
     image = load(database, name)
-    return measurements.measure(image.annotation, image.raster.sized(pixel_size), image=name)
+    return measurements.measure(
+        image.annotation, image.raster.sized(pixel_size), image=name, lengths=lengths
+    )
 
 
 def find(database: Database, image: ImageLike) -> str | None:

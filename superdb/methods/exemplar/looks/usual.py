@@ -32,7 +32,7 @@ _LEAST_MARGIN, _MARGIN_OF_ONE, _MOST_MEDIANS = 0.08, 0.6, 2
 _LEAST_LIMIT = 0.2  # or, after a few nearly equal images, a sparser field would be unfamiliar
 _CONTEXT_POWER, _MOST_ALLOWANCE = 0.2, 1.4
 _MOST_DOUBT = 2
-_MOST_NOISE = 3  # times that of the noisiest labelled image
+_MOST_NOISE = 5  # times that of the noisiest labelled image
 _LEAST_SHARPNESS = 0.55  # of the least sharp labelled image
 
 

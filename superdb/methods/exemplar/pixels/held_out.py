@@ -12,7 +12,7 @@ from superdb.methods.base import NoEvidenceError
 from superdb.methods.exemplar.patches.clustering import cut_exemplars
 from superdb.methods.exemplar.patches.retrieval import Matches, Search
 from superdb.methods.exemplar.settings import ExemplarSettings
-from superdb.store.exemplar.pixels import View
+from superdb.vision.pixel_view import View
 from superdb.vision.resizing import interpolate
 
 FOLDS = 3

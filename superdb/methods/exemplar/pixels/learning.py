@@ -14,7 +14,7 @@ from superdb.methods.exemplar.pixels.held_out import FOLDS, ScoredView, at_sampl
 from superdb.methods.exemplar.pixels.model import SCORE_GAIN, Blend, Choices, PixelModel, Scaling
 from superdb.methods.exemplar.pixels.network import Network
 from superdb.methods.exemplar.pixels.training import Pixels, Trainer
-from superdb.store.exemplar.pixels import View
+from superdb.vision.pixel_view import View
 
 _REHEARSED_PIXELS = 1500
 _JUDGED_PIXELS = 30_000

@@ -18,7 +18,7 @@ from superdb.methods.exemplar.patches.upsampling import guide_of
 from superdb.methods.exemplar.pixels.filters import responses_at
 from superdb.methods.exemplar.pixels.sampling import draw_labelled, draw_samples
 from superdb.methods.scale import Scale
-from superdb.store.exemplar.pixels import View
+from superdb.vision.pixel_view import View
 from superdb.vision.regions import is_strokes
 from superdb.vision.resizing import resize
 
