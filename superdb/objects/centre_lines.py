@@ -12,7 +12,7 @@ import numpy as np
 from superdb.core.tiling import Slices
 from superdb.objects.planes import Plane, windows
 
-_SMOOTHING_ROUNDS = 8  # which reach about two pixels either way
+_SMOOTHING_ROUNDS = 8, 32  # which reach about two and four pixels either way
 _SPUR = 1.5  # radii of the object at its foot, up to which a side branch is only a bump
 _PRUNINGS = 3
 _PINHOLE = 8  # pixels
@@ -37,13 +37,15 @@ class _Graph:
         graph = coo_array((np.ones(ends.shape[1]), tuple(ends)), shape=shape)
         return csgraph.connected_components(graph, directed=False)[1]
 
-    def smoothed(self, rounds: int = _SMOOTHING_ROUNDS) -> np.ndarray:
-        """The places, with ends and branch points held."""
-        places, is_inner = self.places.astype(float), (self.degrees == 2)[:, None]
+    def smoothed(self, more: int = 1) -> np.ndarray:
+        """The places, with ends and branch points held. A wider object has wider wiggles."""
+        places, is_inner = self.places.astype(float), self.degrees == 2
         one, other = np.hstack([self.links, self.links[::-1]])
-        for _ in range(rounds):
+        rounds = more * np.clip(2 * self.radii**2, *_SMOOTHING_ROUNDS)
+        for done in range(int(rounds.max(initial=0))):
             beside = np.array([np.bincount(one, each[other], len(places)) for each in places.T]).T
-            places = np.where(is_inner, places / 2 + beside / 4, places)
+            moves = (is_inner & (rounds > done))[:, None]
+            places = np.where(moves, places / 2 + beside / 4, places)
         return places
 
     def lengths(self, spacing: np.ndarray) -> np.ndarray:
@@ -61,10 +63,11 @@ class _Graph:
         feet = np.flatnonzero((is_fork[one] != is_fork[other]) & has_end[own])
         forks = np.where(is_fork[one], one, other)[feet]
         excess = lengths[own[feet]] - _SPUR * self.radii[forks] - 1
-        # A fork keeps two of its links, so a line that frays at its end keeps its longest tip.
+        # Where all of a fork's branches are that short, the object is a blob, and keeps two.
         order = np.lexsort((excess, forks))
         turn = np.arange(len(order)) - np.searchsorted(forks[order], forks[order])
-        spurs = feet[order][(excess[order] < 0) & (turn < degrees[forks[order]] - 2)]
+        is_blob = (np.bincount(forks, excess < 0, len(degrees)) == degrees)[forks[order]]
+        spurs = feet[order][(excess[order] < 0) & (turn < degrees[forks[order]] - 2 * is_blob)]
         return _Graph(self.places, self.radii, self.links[:, ~np.isin(own, own[spurs])])
 
     def branch_points(self) -> np.ndarray:
@@ -117,7 +120,7 @@ def _shortfalls(graph: _Graph, numbers: np.ndarray) -> tuple[np.ndarray, np.ndar
     from the object's tip."""
     links = np.hstack([graph.links, graph.links[::-1]])
     ends, inner = links[:, graph.degrees[links[0]] == 1]
-    headings = graph.places[ends] - graph.smoothed(4 * _SMOOTHING_ROUNDS)[inner]
+    headings = graph.places[ends] - graph.smoothed(2)[inner]
     headings /= np.linalg.norm(headings, axis=1, keepdims=True) + 1e-9
     own, padded = numbers[*graph.places[ends].T], np.pad(numbers, 1)
     reach, going = np.zeros(len(ends)), np.ones(len(ends), bool)

@@ -172,7 +172,7 @@ def _line_columns(found: Objects, numbers: Plane, annotation: Annotation) -> lis
     length, forks, ends = measure_lines(numbers, own["object"], (size.height, size.width))
     width, ids = mean_widths(own["area"], length), sorted(annotation.classes)
     sums = (length, length * width, forks, ends)
-    totals = [np.bincount(own["class_id"], each, UNLABELLED)[ids] for each in sums]
+    totals = [np.bincount(own["class_id"], each, UNLABELLED)[ids].astype(float) for each in sums]
     totals[1] = totals[1] / np.maximum(totals[0], 1e-30)
     names = f"length_{size.plain_unit}", f"mean_width_{size.plain_unit}", "branch_points", "ends"
     return [

@@ -54,5 +54,5 @@ def test_fibres_that_lie_side_by_side_are_two_lines():
     numbers = np.zeros(X.shape, np.int32)
     numbers[50:56, 20:180], numbers[56:62, 20:120] = 1, 2
     lengths = [row["length_px"] for row in measured(numbers > 0, objects=numbers).objects]
-    assert lengths == pytest.approx([154, 94], rel=0.03)
+    assert lengths == pytest.approx([160, 100], rel=0.03)
     assert measured(numbers < 0).areas[1]["length_px"] == 0
