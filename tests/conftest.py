@@ -12,11 +12,16 @@ from scenes import write_scenes
 
 import superdb
 from superdb.encoders.dinov2 import Dinov2
+from superdb.formats.images import tiff
 from superdb.methods.exemplar import magnification, panel
+from superdb.methods.exemplar.looks import gauge
 from superdb.methods.exemplar.pixels import training
+from superdb.segmenter import windows
 
 _SMALL = {
     (magnification, "_FINEST_PATCH"): 14,
+    (magnification, "_TURNED_PATCHES"): 8,
+    (gauge, "_PATCHES"): 8,
     (panel, "_MAX_COPIES"): 1,
     (training, "_BATCH"): 192,
 }
@@ -56,6 +61,7 @@ def server_url(tmp_path_factory):
     with superdb.open(tmp_path_factory.mktemp("server")) as host:
         with psycopg.connect(host.url, autocommit=True) as connection:
             connection.execute("ALTER SYSTEM SET fsync = off")
+            connection.execute("ALTER SYSTEM SET autovacuum = off")  # of hundreds of used copies
             connection.execute("SELECT pg_reload_conf()")
         yield host.url
 
@@ -121,3 +127,10 @@ def stocked_backup(stocked, tmp_path_factory):
 def copy(new_database, stocked_template):
     with superdb.open(new_database(stocked_template)) as collection:
         yield collection
+
+
+@pytest.fixture
+def small_windows(monkeypatch):
+    monkeypatch.setattr(tiff, "_LARGE", 100**2)
+    monkeypatch.setattr(windows, "_CORE", 96)
+    monkeypatch.setattr(windows, "_LEAST_PATCHES", 0)

@@ -31,8 +31,8 @@ def test_methods_label_held_out_scenes(stocked, method, least):
 
 
 @pytest.mark.parametrize("method", ["exemplar", "crf"])
-@pytest.mark.parametrize("shape", [(8, 8), (1, 1), (3, 900), (200, 2400), (1700, 1500)])
-def test_any_shape_is_labelled_at_its_own_size(stocked, method, shape):
+@pytest.mark.parametrize("shape", [(8, 8), (1, 1), (3, 900), (100, 1200), (430, 370)])
+def test_any_shape_is_labelled_at_its_own_size(stocked, method, shape, small_windows):
     result = stocked.parse(scene(1, *shape)[0], method)
     assert result.labels.shape == result.confidence.shape == shape
     assert set(np.unique(result.labels)) <= {0, 1, 2, 3}

@@ -13,7 +13,6 @@ import tifffile
 from PIL import Image
 
 import superdb
-from superdb.formats.images import tiff
 from superdb.outputs.writer import OutputWriter
 from superdb.segmenter import windows
 from superdb.segmenter.segmenter import Segmenter
@@ -68,13 +67,6 @@ def fields(new_database, tmp_path_factory):
             write_fields(tmp_path_factory.mktemp("fields"), [0, 1]), builds="exemplars"
         )
         yield collection
-
-
-@pytest.fixture
-def small_windows(monkeypatch):
-    monkeypatch.setattr(tiff, "_LARGE", 100**2)
-    monkeypatch.setattr(windows, "_CORE", 96)
-    monkeypatch.setattr(windows, "_LEAST_PATCHES", 0)
 
 
 def test_a_map_comes_out_in_place_with_no_class_at_no_data(fields, tmp_path):

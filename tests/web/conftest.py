@@ -1,5 +1,6 @@
 """A real server on loopback, with an HTTP client or a browser in front of it."""
 
+import inspect
 import os
 import shutil
 import threading
@@ -84,7 +85,9 @@ def api_of(link_to):
 def browsers():
     """Starts each when it is first asked for."""
     expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
+    with pytest.MonkeyPatch.context() as patch, sync_playwright() as playwright:
+        # Playwright looks up every frame's source file at each call, which takes longer than it.
+        patch.setattr(inspect, "getsourcefile", inspect.getfile)
         started = {}
 
         def browser(name):

@@ -32,7 +32,7 @@ _LEAST_MARGIN, _MARGIN_OF_ONE, _MOST_MEDIANS = 0.08, 0.6, 2
 _LEAST_LIMIT = 0.2  # or, after a few nearly equal images, a sparser field would be unfamiliar
 _CONTEXT_POWER, _MOST_ALLOWANCE = 0.2, 1.4
 _MOST_DOUBT = 2
-_MOST_NOISE = 5  # times that of the noisiest labelled image
+_MOST_NOISE = 3  # times that of the noisiest labelled image
 _LEAST_SHARPNESS = 0.55  # of the least sharp labelled image
 
 
@@ -136,9 +136,10 @@ class Usual:
         # An enlarged image is smooth as a matter of course.
         blur = _LEAST_SHARPNESS / max(lit.zoom, 1) / np.fmax.reduce(sharpness)
         words += ["it is blurrier"] * bool(blur > 1)
-        noise = [each.noisiness(own) for each, own in zip(self._exposures, survey.squares)]
-        excess = np.fmax.reduce([0, blur, np.fmin.reduce(noise) / _MOST_NOISE])
         is_relit = (lit.levels, lit.plane_levels) != (raster.levels, raster.plane_levels)
+        noise = [each.noisiness(own) for each, own in zip(self._exposures, survey.squares)]
+        # And a shorter exposure is noisy.
+        excess = np.fmax.reduce([0, blur, 0 if is_relit else np.fmin.reduce(noise) / _MOST_NOISE])
         found = Adaptation(False, is_relit, tuple(dict.fromkeys(words)), float(excess ** (1 / 3)))
         return replace(lit, adaptation=found)
 
