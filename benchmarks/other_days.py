@@ -202,7 +202,7 @@ def measure(bench: Bench) -> dict[str, Any]:
             for key in ("unchanged", "unadapted")
         },
         "foreign": [bench.result(foreign, name, "test") for name in SETS],
-        "photos": {name: bench.result(photos_flagged, name) for name in DATA_SETS},
+        "photos": {n: bench.result(photos_flagged, n) for n in DATA_SETS if not bench.is_brief},
         "cornea": dict(zip(SIZES, bench.result(cornea_counts, "test"))),
         "signals": SIGNALS,
         "embryos": np.transpose(bench.result(embryo_sizes, "test")).tolist(),

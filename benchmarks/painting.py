@@ -1,4 +1,4 @@
-"""The page's loop in headless Chromium: strokes on one retina, and the wait after a stroke.
+"""The page's loop in headless Chromium: the wait after a stroke, on images of three sizes.
 
 python -m benchmarks.painting --data DIR --work DIR
 """
@@ -22,7 +22,6 @@ import psutil
 import tifffile
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
-from skimage.morphology import skeletonize
 
 import superdb
 from benchmarks.measuring import machine, seconds
@@ -32,7 +31,6 @@ from tests.web.person import Person
 
 Figures = Iterator[tuple[str, Any]]
 
-_STROKES = 30
 _TIMED_STROKES = 5
 _TILE = 512
 _VIEWPORT = {"width": 1440, "height": 900}
@@ -58,62 +56,6 @@ _TIME_FRAMES = """() => {
 }"""
 
 
-def _path_from(allowed: np.ndarray, start: tuple[int, int], length: int) -> list[tuple[int, int]]:
-    """Follows true pixels from the start, as straight on as it can. Points are x and y."""
-    path, heading = [start], np.array([1, 0])
-    moves = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y])
-    while len(path) < length:
-        ahead = moves[np.argsort(-moves @ heading / np.hypot(*moves.T), kind="stable")]
-        steps = [(path[-1][0] + int(x), path[-1][1] + int(y)) for x, y in ahead]
-        if not (free := [at for at in steps if allowed[at[::-1]] and at not in path]):
-            break
-        heading = np.subtract(free[0], path[-1])
-        path.append(free[0])
-    return path
-
-
-def _guess(me: Person, shape: tuple[int, ...]) -> np.ndarray:
-    photo = me.page.url.split("photo=")[1]
-    reply = me.page.request.get(f"{me.page.url.split('#')[0]}api/photos/{photo}/guess").body()
-    if not reply:
-        return np.full(shape, -1)
-    return np.frombuffer(reply, "<u2", np.prod(shape)).reshape(shape)
-
-
-def _iou(labels: np.ndarray, truth: np.ndarray) -> float:
-    found, wanted = (labels == 1) & (truth != 255), truth == 1
-    return round(100 * (found & wanted).sum() / (found | wanted).sum(), 1)
-
-
-def retina(me: Person, masks: Path) -> dict[str, Any]:
-    """A script stands in for the person: it paints 40-pixel strokes where the parse is wrong."""
-
-    def truth_on_show() -> np.ndarray:
-        me.settle()
-        return np.asarray(Image.open(masks / f"{me('#photo-name').inner_text()}.png"))
-
-    me("#stage").wait_for()
-    truth, random, curve = truth_on_show(), np.random.default_rng(0), {}
-    inside = np.pad(np.ones(np.subtract(truth.shape, 4), bool), 2)
-    clear = cv2.erode((truth == 0).view(np.uint8), np.ones((5, 5), np.uint8)) > 0
-    allowed = {"background": clear & inside, "vessel": skeletonize(truth == 1) & inside}
-    for name in allowed:
-        me.add_class(name)
-    for number in range(1, _STROKES + 1):
-        name, size = ("background", 3) if number % 2 else ("vessel", 1)
-        wrong = allowed[name] & (_guess(me, truth.shape) != truth)
-        y, x = random.choice(np.argwhere(wrong if wrong.any() else allowed[name])).tolist()
-        me.page.get_by_label("Brush size", exact=True).fill(str(size))
-        path = _path_from(allowed[name], (x, y), 40)
-        me.paint(name, *path[::2], path[-1])
-        if number in (2, 10, _STROKES):
-            curve[number] = _iou(_guess(me, truth.shape), truth)
-    me.save()
-    me.press("Next")
-    truth = truth_on_show()
-    return {"iou_by_strokes": curve, "iou_on_next": _iou(_guess(me, truth.shape), truth)}
-
-
 def _cpu_seconds(server: psutil.Process) -> float:
     return sum(server.cpu_times()[:2])
 
@@ -126,7 +68,7 @@ def waits(me: Person, server: psutil.Process, parse_512: Any) -> dict[str, float
     x, y = stage["x"] + stage["width"] / 2, stage["y"] + stage["height"] / 2
     parses, used, parse_used = [], [], []
     for number in range(_TIMED_STROKES + 1):
-        me.choose(["background", "vessel"][number % 2])
+        me.choose(["retina", "vessel"][number % 2])
         me.page.mouse.move(x - 6, y + number * 2)
         me.page.mouse.down()
         me.page.mouse.move(x + 6, y + number * 2, steps=4)
@@ -206,10 +148,7 @@ def measure(data: Path, work: Path) -> Figures:
     vessels = data / "fine/vessels/train"
     yield "machine", machine()
     with person() as me, superdb.open(work / "db") as collection:
-        with served(collection.url, vessels / "images") as (link, _):
-            me.page.goto(link)
-            yield "retina", retina(me, vessels / "masks")
-            me.page.screenshot(path=work.parent / "next_retina.png")
+        collection.ingest(vessels, classes=vessels.parent / "classes.txt", builds="exemplars")
         yield from sizes(me, collection, vessels / "images/22.png", work)
 
 

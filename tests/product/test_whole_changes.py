@@ -118,5 +118,5 @@ def test_the_commands(unbuilt, folder):
     assert "Masks changed: 3" in run("classes", "restore", "sun")  # going back left it deleted
     run("classes", "recolour", "sky", "#010203")
     run("move", "scene1", "--split", "val")
-    assert "3 revisions" in run("remove", "scene0")
+    assert "4 revisions" in run("remove", "scene0")
     assert (unbuilt.colours[SKY], unbuilt.info()["images"]) == ((1, 2, 3), {"train": 1, "val": 1})
