@@ -48,7 +48,10 @@ def test_strokes_beside_masks(empty, tmp_path, exposure):
 
     # A class that no mask has is learned too.
     other = [stroke(empty.add_class("mitotic"), middle(n), size=12) for n in (3, 4)]
-    assert (shown(canvas, other).labels[np.isin(NUMBERS, (3, 4))] == other[0].label).mean() > 0.5
+    after = shown(canvas, other)
+    assert (after.labels[np.isin(NUMBERS, (3, 4))] == other[0].label).mean() > 0.5
+    canvas.save(other)
+    assert (shown(canvas).labels == after.labels).mean() > 0.99
 
 
 def test_strokes_alone_on_a_stack(empty, tmp_path, monkeypatch):
