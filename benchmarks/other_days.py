@@ -201,11 +201,15 @@ def measure(bench: Bench) -> dict[str, Any]:
             key: np.mean([each[key]["iou"] for each in sets.values()])
             for key in ("unchanged", "unadapted")
         },
-        "foreign": [bench.result(foreign, name, "test") for name in SETS],
+        "foreign": [
+            bench.result(foreign, name, "test") for name in SETS[: len(SETS) - bench.is_brief]
+        ],
         "photos": {n: bench.result(photos_flagged, n) for n in DATA_SETS if not bench.is_brief},
         "cornea": dict(zip(SIZES, bench.result(cornea_counts, "test"))),
         "signals": SIGNALS,
-        "embryos": np.transpose(bench.result(embryo_sizes, "test")).tolist(),
+        "embryos": []
+        if bench.is_brief
+        else np.transpose(bench.result(embryo_sizes, "test")).tolist(),
     }
 
 
