@@ -30,7 +30,7 @@ from superdb.vision.vectors import softmax
 _CENTRES = 128
 _MOST_PIXELS = 12_000
 _FILTER_REACH, _TOKEN_REACH = 0.85, 0.55  # how fast likeness falls, with each group of inputs
-_NARROWNESS = 0.5  # wide filters count for less, since they see across borders
+_NARROWNESS = 1.2  # wide filters count for less, since they see across borders
 _BALANCE = 0.5  # of a class that is painted little, each pixel counts for more, by this power
 # What unpainted pixels weigh in all, in stroke pixels. They hold a correction to what it earns.
 _IMAGE_HOLD, _STORED_HOLD = 6000, 1500
